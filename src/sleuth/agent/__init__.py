@@ -1,0 +1,1 @@
+"""Opens the stores, builds the graph, and runs it."""

@@ -1,0 +1,1 @@
+"""Pure functions over text: passages, ranking, citations and the claim check."""

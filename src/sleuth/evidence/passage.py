@@ -1,0 +1,24 @@
+"""The unit of evidence."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Passage:
+    url: str
+    title: str
+    text: str
+    heading: str = ""
+    """The headings, definition term or table header that the text stands under."""
+    locator: str = ""
+    """Where in a file: 'page 3', 'sheet Sales' or 'lines 10-24'. Empty for a web page."""
+    ordinal: int = 0
+    """Its place among the passages of its page."""
+    fetched_at: str = ""
+    """ISO 8601, in UTC."""
+    from_memory: bool = False
+
+    @property
+    def quoted(self) -> str:
+        """What the writer and the claim check see."""
+        return f"{self.heading}\n{self.text}" if self.heading else self.text

@@ -1,0 +1,1 @@
+"""The research graph: typed state and one module a node."""

@@ -1,0 +1,1 @@
+"""What Sleuth remembers, written once against `Stores`. All of it is synchronous."""

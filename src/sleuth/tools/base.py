@@ -1,0 +1,76 @@
+"""What every tool is, takes and gives."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from sleuth.errors import SleuthError
+from sleuth.evidence.passage import Passage
+
+
+class ToolError(SleuthError):
+    """A call failed. The planner and the user both see the message."""
+
+    def __init__(self, message: str, *, searches: int = 0) -> None:
+        super().__init__(message)
+        self.searches = searches
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """Set by code for each run; the model cannot choose any of it."""
+
+    user: str
+    question: str
+    use_memory: bool = True
+    """When false, nothing is recalled, reused or recorded."""
+    page_max_age: float = 86_400
+    """Seconds after which a remembered page is revalidated before use."""
+
+
+@dataclass(frozen=True)
+class Link:
+    url: str
+    title: str
+
+
+@dataclass
+class ToolResult:
+    note: str
+    """What happened, in a line or a few, for the planner, the log and the progress display."""
+    passages: list[Passage] = field(default_factory=list)
+    """All candidate evidence. The graph selects from it."""
+    exact: bool = False
+    """The passages are the direct reply to the call, such as SQL rows: keep them unranked."""
+    links: list[Link] = field(default_factory=list)
+    """Pages that were seen but not read, best first."""
+    warnings: list[str] = field(default_factory=list)
+    searches: int = 0
+    downloads: int = 0
+    reused_pages: int = 0
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """A JSON Schema of type object. Arguments are validated against it before `run`."""
+    run: Callable[[dict[str, Any], ToolContext], Awaitable[ToolResult]]
+
+    @property
+    def signature(self) -> str:
+        required = self.parameters.get("required", ())
+        names = self.parameters.get("properties", {})
+        arguments = (name if name in required else f"{name}?" for name in names)
+        return f"{self.name}({', '.join(arguments)})"
+
+
+def text_parameters(*required: str, optional: tuple[str, ...] = ()) -> dict[str, Any]:
+    """The schema of a tool whose arguments are all text."""
+    return {
+        "type": "object",
+        "properties": {name: {"type": "string", "minLength": 1} for name in required + optional},
+        "required": list(required),
+        "additionalProperties": False,
+    }

@@ -1,0 +1,106 @@
+"""Opens the sandbox file: permissions, locking, and a clear error for the wrong file."""
+
+import os
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event
+
+from sleuth.errors import SleuthError, UsageError
+from sleuth.stores import WRITE_OPTION
+
+APPLICATION_ID = int.from_bytes(b"SLTH")
+BUSY_SECONDS = 60
+
+
+def open_engine(path: Path) -> Engine:
+    try:
+        _create_private(path)
+        _claim(path)
+    except OSError as error:
+        raise _unusable(path, f"cannot be written ({error.strerror})") from error
+    except sqlite3.Error as error:
+        raise explain(path, error) from error
+
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        # Without an isolation level the driver leaves BEGIN to `_begin`.
+        connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
+        pool_size=8,
+        max_overflow=-1,
+        pool_use_lifo=True,
+        hide_parameters=True,
+    )
+    event.listen(engine, "connect", _configure)
+    event.listen(engine, "begin", _begin)
+    return engine
+
+
+def writing(engine: Engine) -> Engine:
+    """The same engine, with transactions that take the write lock at their start."""
+    return engine.execution_options(**{WRITE_OPTION: True})
+
+
+def explain(path: Path, error: BaseException) -> SleuthError:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code == sqlite3.SQLITE_BUSY:
+        return SleuthError(f"The sandbox {path} is locked; close the program that is using it.")
+    if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+        return _unusable(path, "is damaged, or is not a Sleuth database")
+    return _unusable(path, f"cannot be used ({error})")
+
+
+def _unusable(path: Path, reason: str) -> UsageError:
+    return UsageError(f"The sandbox {path} {reason}. Set SLEUTH_SANDBOX_PATH to another file.")
+
+
+def _create_private(path: Path) -> None:
+    if path.is_dir():
+        raise _unusable(path, "is a folder")
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Only ever a new file: closing a descriptor drops all of this process's locks on it.
+        try:
+            path.touch(mode=0o600, exist_ok=False)
+        except FileExistsError:
+            return
+    elif not path.is_file():
+        raise _unusable(path, "is not a regular file")
+    elif not os.access(path, os.R_OK | os.W_OK):
+        raise _unusable(path, "cannot be written (Permission denied)")
+
+
+def _claim(path: Path) -> None:
+    """Mark an empty file as Sleuth's and turn WAL on. Anyone else's database is left untouched."""
+    with closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)) as database:
+        owner, tables = database.execute(
+            "SELECT application_id, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id"
+        ).fetchone()
+        if owner != APPLICATION_ID:
+            if owner or tables:
+                raise _unusable(path, "is another program's database")
+            path.chmod(0o600)
+            database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        deadline = time.monotonic() + BUSY_SECONDS
+        while True:
+            try:
+                database.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                # The switch to WAL does not wait for the busy timeout.
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+
+def _configure(database: sqlite3.Connection, _record: object) -> None:
+    # With WAL this survives a killed process; a power cut can lose only the last commits.
+    database.execute("PRAGMA synchronous = NORMAL")
+
+
+def _begin(connection: Connection) -> None:
+    # A deferred transaction that reads and then writes fails at once if another writer came first.
+    immediate = connection.get_execution_options().get(WRITE_OPTION)
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if immediate else "BEGIN")

@@ -1,0 +1,87 @@
+"""Puts the `Stores` bundle together."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import DBAPIError
+
+from sleuth.migrations import upgrade
+from sleuth.settings import Settings
+from sleuth.stores import COLLECTIONS, Stores
+from sleuth_sandbox.database import BUSY_SECONDS, explain, open_engine, writing
+from sleuth_sandbox.embeddings import MODEL_NAME, MiniLM
+from sleuth_sandbox.keywords import KEYWORD_DDL, search_keywords
+from sleuth_sandbox.vectors import SqliteVectors, vector_table_ddl
+
+if TYPE_CHECKING:
+    from langgraph.checkpoint.base import BaseCheckpointSaver
+    from oracleagentmemory.apis.embedders.embedder import IEmbedder
+    from oracleagentmemory.core.oraclememorystore import OracleMemoryStore
+
+
+def open_stores(settings: Settings) -> Stores:
+    """Open the file at `settings.sandbox_path`, creating or upgrading it as needed."""
+    path = settings.sandbox_path.absolute()
+    engine = open_engine(path)
+    try:
+        upgrade(engine)
+        _add_own_tables(engine)
+    except BaseException as error:
+        engine.dispose()
+        if isinstance(error, DBAPIError):
+            raise explain(path, error.orig or error) from error
+        raise
+    embeddings = MiniLM()
+    return Stores(
+        name="sandbox",
+        location=str(path),
+        engine=engine,
+        embeddings=embeddings,
+        embedding_model=MODEL_NAME,
+        vectors={name: SqliteVectors(engine, name, embeddings) for name in COLLECTIONS},
+        open_checkpointer=partial(_open_checkpointer, path),
+        open_memory_store=partial(_open_memory_store, engine, embeddings),
+        keyword_search=partial(search_keywords, engine),
+        read_only=None,
+        close=engine.dispose,
+    )
+
+
+def _add_own_tables(engine: Engine) -> None:
+    """Add what only the sandbox has. The file's `user_version` says whether that is done."""
+
+    def done(connection: Connection) -> bool:
+        return bool(connection.exec_driver_sql("PRAGMA user_version").scalar())
+
+    with engine.connect() as connection:
+        if done(connection):
+            return
+    with writing(engine).begin() as connection:
+        if not done(connection):
+            for statement in (*map(vector_table_ddl, COLLECTIONS), *KEYWORD_DDL):
+                connection.exec_driver_sql(statement)
+            connection.exec_driver_sql("PRAGMA user_version = 1")
+
+
+@asynccontextmanager
+async def _open_checkpointer(path: Path) -> AsyncIterator[BaseCheckpointSaver[Any]]:
+    import aiosqlite
+    from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+
+    async with aiosqlite.connect(path, timeout=BUSY_SECONDS) as database:
+        await database.execute("PRAGMA synchronous = NORMAL")
+        saver = AsyncSqliteSaver(database)
+        await saver.setup()
+        yield saver
+
+
+def _open_memory_store(engine: Engine, embeddings: MiniLM) -> tuple[OracleMemoryStore, IEmbedder]:
+    from sleuth_sandbox.memory_store import open_memory_store
+
+    return open_memory_store(engine, embeddings)

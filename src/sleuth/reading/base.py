@@ -19,3 +19,18 @@ class Reading:
 
 class UnreadableError(SleuthError):
     """The content holds no text that Sleuth can read. The message gives the reason."""
+
+
+MEGABYTE = 1024 * 1024
+MAX_BYTES = 50 * MEGABYTE
+MAX_CHARACTERS = 10_000_000
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise UnreadableError(f"it is over the limit of {MAX_BYTES // MEGABYTE} MB; split it")
+
+
+def check_length(characters: int) -> None:
+    if characters > MAX_CHARACTERS:
+        raise UnreadableError(f"it holds over {MAX_CHARACTERS:,} characters of text; split it")

@@ -1,0 +1,146 @@
+"""Rows of cells as pipe tables, and delimited text as rows."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from sleuth.reading.base import MAX_CHARACTERS, Reading, UnreadableError, check_length
+
+Row = Sequence[str]
+
+_DELIMITERS = "\t;,|"  # on a tie the first wins: decimal commas are common between semicolons
+_EXCEL_SEPARATOR = re.compile(r'"?sep=([^\w\n"])"?[,;\t]*\n', re.IGNORECASE)
+_SAMPLE_ROWS = 60
+_MOST_ROWS_ABOVE_HEADER = 12
+_FIGURE = re.compile(r"[\d\W]+")
+
+
+def pipe_table(rows: Sequence[Row]) -> str:
+    """The first row is the header. Short rows are padded, and empty columns left out."""
+    used = sorted({column for row in rows for column, cell in enumerate(row) if cell})
+    check_length(3 * len(used) * len(rows))
+    lines = []
+    for row in rows:
+        cells = (row[column].replace("|", "\\|") if column < len(row) else "" for column in used)
+        lines.append(f"| {' | '.join(cells)} |")
+    lines.insert(1, "|" + " --- |" * len(used))
+    return "\n".join(lines) if used else ""
+
+
+def sheet_text(cells: Iterable[Row]) -> str:
+    """A grid as people fill it in: titles and notes become lines above the table they belong to."""
+    blocks = []
+    for rows in _tables(cells):
+        start = _header_index(rows)
+        blocks += [" ".join(filter(None, row)) for row in rows[:start]]
+        blocks.append(pipe_table(rows[start:]))
+    return "\n\n".join(blocks)
+
+
+def _tables(cells: Iterable[Row]) -> Iterator[list[Row]]:
+    """Rows without the empty ones. After a gap, words above a column of figures start a table."""
+    table: list[Row] = []
+    captions: list[Row] = []
+    after_gap, size = False, 0
+    for raw in cells:
+        size += len(raw) + sum(map(len, raw))
+        check_length(size)
+        row = [" ".join(cell.split()) for cell in raw]
+        if not any(row):
+            after_gap = True
+        elif after_gap and _filled(row) == 1:
+            captions.append(row)
+        else:
+            if after_gap and len(table) > 1 and _starts_table(row, table):
+                yield table
+                table = []
+            table += [*captions, row]
+            captions, after_gap = [], False
+    if table or captions:
+        yield table + captions
+
+
+def _starts_table(row: Row, table: Sequence[Row]) -> bool:
+    if _has_figure(row) or _header_index(table) == len(table) - 1:
+        return False
+    if _filled(row) > max(map(_filled, table[-_SAMPLE_ROWS:])):
+        return False  # it may be the header that those notes stand above
+    return any(new and _FIGURE.fullmatch(old) for new, old in zip(row, table[-1], strict=False))
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _has_figure(row: Row) -> bool:
+    return any(_FIGURE.fullmatch(cell) for cell in row)
+
+
+def _header_index(rows: Sequence[Row]) -> int:
+    """The first row that is about as wide as the table."""
+    widths = Counter(width for row in rows[:_SAMPLE_ROWS] if (width := _filled(row)) > 1)
+    usual = max(widths, key=lambda width: (widths[width], width), default=1)
+    for index, row in enumerate(rows[:_MOST_ROWS_ABOVE_HEADER]):
+        # A cross table's header has an empty corner.
+        if _filled(row) + (usual > 1 and not row[0] and len(row) == usual) >= usual:
+            return index
+        if _filled(row) > max(2, usual // 2) or (
+            _filled(row) == 2 and _heads(row, rows[index + 1 :])
+        ):
+            return index
+    return 0
+
+
+def _heads(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a narrow row is a header all the same: it is words, and data follows at once."""
+    return bool(below) and not _has_figure(row) and _has_figure(below[0]) and _filled(below[0]) > 2
+
+
+def read_delimited(text: str) -> Reading:
+    if stated := _EXCEL_SEPARATOR.match(text):
+        text, delimiter = text[stated.end() :], stated[1]
+    else:
+        delimiter = max(_DELIMITERS, key=lambda delimiter: _regularity(text, delimiter))
+        if _regularity(text, delimiter) < 0.3:
+            return Reading("", text, "text")
+    try:
+        return Reading("", sheet_text(_rows(text, delimiter, strict=True)), "csv")
+    except csv.Error:
+        # A stray quote would swallow the rows after it, so each line stands alone.
+        rows = (row for line in text.split("\n") for row in _rows(line + "\n", delimiter))
+    try:
+        return Reading("", sheet_text(rows), "csv")
+    except csv.Error as error:
+        raise UnreadableError(f"it is not valid CSV ({error})") from None
+
+
+def looks_delimited(text: str) -> bool:
+    """Whether text of no stated type is a table. Prose has commas too, but a space follows them."""
+    if _EXCEL_SEPARATOR.match(text):
+        return True
+    for delimiter in "\t;,":
+        rows = _sample(text, delimiter)
+        if len(rows) < 3 or not all(rows[0]) or _regularity(text, delimiter) < 0.9:
+            continue
+        if text[:4096].count(delimiter + " ") * 2 < text[:4096].count(delimiter):
+            return True
+    return False
+
+
+def _rows(text: str, delimiter: str, *, strict: bool = False) -> Iterator[list[str]]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CHARACTERS))
+    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _sample(text: str, delimiter: str) -> list[list[str]]:
+    return list(islice(filter(None, _rows(text[:100_000], delimiter)), _SAMPLE_ROWS))
+
+
+def _regularity(text: str, delimiter: str) -> float:
+    """How well it splits the rows: mostly the share that it splits, then how evenly."""
+    rows = _sample(text, delimiter)
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return (3 * widths.total() + max(widths.values())) / (4 * len(rows)) if widths else 0

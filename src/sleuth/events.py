@@ -50,6 +50,8 @@ class Answer(BaseModel):
     recalled: Recalled = Recalled()
     context_tokens: list[int] = []
     """The size of each prompt, in order."""
+    plan: list[str] = []
+    """While the status is `waiting`: the sub-questions to approve or edit."""
 
 
 class Call(BaseModel):

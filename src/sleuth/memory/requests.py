@@ -1,0 +1,56 @@
+"""What a run was asked to do. It is stored with the run, so that any process can resume it."""
+
+from pydantic import BaseModel
+
+from sleuth.errors import UsageError
+from sleuth.schema import NAME_LENGTH
+
+MAX_QUESTION_CHARACTERS = 8000
+DEFAULT_USER = "local"
+
+
+class RunRequest(BaseModel, frozen=True):
+    question: str
+    user: str = DEFAULT_USER
+    thread: str | None = None
+    deep: bool = False
+    approve_plan: bool = False
+    use_memory: bool = True
+    personal: bool = True
+    """False for a caller with no identity: pages are reused, but nothing personal is."""
+    temporary: bool = False
+    """The run is purged when it ends."""
+    web: bool = True
+    docs: tuple[str, ...] = ()
+    attachments: tuple[tuple[str, str], ...] = ()
+    """Names and texts."""
+    history: tuple[tuple[str, str], ...] | None = None
+    """The client's own view of the earlier questions and answers. It beats the stored thread."""
+    instructions: str = ""
+    """The user's system prompt."""
+
+    @property
+    def remembers_user(self) -> bool:
+        return self.use_memory and self.personal
+
+    def check(self) -> None:
+        if not self.question.strip():
+            raise UsageError("The question is empty. Type what you want researched.")
+        if len(self.question) > MAX_QUESTION_CHARACTERS:
+            raise UsageError(
+                f"The question has {len(self.question):,} characters, and the limit is "
+                f"{MAX_QUESTION_CHARACTERS:,}. Shorten it, and pass long text as a file "
+                "(--docs PATH, or an attachment)."
+            )
+        if any("\ud800" <= character <= "\udfff" for character in self.question):
+            raise UsageError("The question is not valid Unicode. Send it as UTF-8.")
+        check_name("user", self.user)
+        if self.thread is not None:
+            check_name("thread", self.thread)
+        if self.approve_plan and not self.deep:
+            raise UsageError("Only deep research has a plan to approve. Add --deep (deep=True).")
+
+
+def check_name(kind: str, name: str) -> None:
+    if not name.strip() or len(name) > NAME_LENGTH or not name.isprintable():
+        raise UsageError(f"Give a {kind} name of 1 to {NAME_LENGTH} printable characters.")

@@ -1,0 +1,1 @@
+"""The chat client: any OpenAI-compatible endpoint, with model quirks as data."""

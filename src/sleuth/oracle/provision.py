@@ -1,0 +1,154 @@
+"""`sleuth db setup` and `migrate`. Each step can be repeated, and none drops anything."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import oracledb
+
+from sleuth import migrations
+from sleuth.errors import SleuthError, UsageError
+from sleuth.oracle import accounts, keywords
+from sleuth.oracle.connections import Account, column, execute
+from sleuth.oracle.embeddings import MODEL, DatabaseEmbeddings
+from sleuth.oracle.errors import explain, translated
+from sleuth.oracle.stores import schema_objects
+from sleuth.settings import Settings
+from sleuth.stores import COLLECTIONS, EMBEDDING_DIMENSION
+
+Report = Callable[[str], None]
+
+MODEL_REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+"""The sentence-transformers model, already exported to ONNX."""
+ROOT_POOL_BYTES = 512 * 2**20
+PDB_POOL_BYTES = 256 * 2**20
+
+_POOL_SIZE = "SELECT value FROM v$parameter WHERE name = 'vector_memory_size'"
+_LOAD_MODEL = """
+BEGIN
+  DBMS_VECTOR.LOAD_ONNX_MODEL(model_name => :name, model_data => :onnx, metadata => JSON(:meta));
+END;"""
+
+
+def setup(settings: Settings, report: Report) -> None:
+    owner, reader = Account(settings, "db"), accounts.reader_account(settings)
+    if owner.user in (*accounts.ADMINISTRATORS, Account(settings, "db_admin").user):
+        raise UsageError("DB_USER must be an account of its own, such as SLEUTH.")
+    with translated(settings), ExitStack() as stack:
+        admin = None
+        if settings.db_admin_password:
+            for account in filter(None, (owner, reader)):
+                accounts.password_clause(account)  # Refuse a bad one before any change.
+            admin = stack.enter_context(Account(settings, "db_admin").connect())
+            report(f"Account {owner.user}")
+            accounts.create_owner(admin, owner)
+            _size_vector_pool(admin, settings, report)
+        else:
+            report("DB_ADMIN_PASSWORD is not set: accounts, grants and memory stay as they are")
+        _create_schema(owner, stack, report)
+        if reader:
+            report(f"Read-only account {reader.user}")
+            if admin:
+                accounts.create_reader(admin, reader)
+            reader.connect().close()
+
+
+def migrate(settings: Settings) -> None:
+    owner = Account(settings, "db")
+    with translated(settings), ExitStack() as stack:
+        owner.connect().close()
+        migrations.upgrade(owner.engine(stack))
+
+
+def _size_vector_pool(admin: oracledb.Connection, settings: Settings, report: Report) -> None:
+    """HNSW indexes live in a pool that Oracle allocates at start-up, and is empty by default."""
+    (cloud,) = column(admin, "SELECT SYS_CONTEXT('USERENV', 'CLOUD_SERVICE') FROM dual")
+    if cloud or int(column(admin, _POOL_SIZE)[0]):  # Autonomous Database sizes it by itself.
+        return
+    if not settings.db_root_dsn:
+        report("vector_memory_size is 0 here; if an index fails, set DB_ROOT_DSN and repeat")
+        return
+    report("Vector pool")
+    with Account(settings, "db_admin", "db_root_dsn").connect() as root:
+        size = int(column(root, _POOL_SIZE)[0])
+        if not size:
+            execute(root, f"ALTER SYSTEM SET vector_memory_size = {ROOT_POOL_BYTES} SCOPE=SPFILE")
+            raise SleuthError(
+                "vector_memory_size is now 512M, which takes effect at the next start. Restart "
+                "the database (`docker compose restart oracle`), then run `sleuth db setup` again."
+            )
+    execute(admin, f"ALTER SYSTEM SET vector_memory_size = {min(size, PDB_POOL_BYTES)} SCOPE=BOTH")
+
+
+def _create_schema(owner: Account, stack: ExitStack, report: Report) -> None:
+    connection = stack.enter_context(owner.connect())
+    present = schema_objects(connection)
+
+    from langchain_oracledb.vectorstores.oraclevs import create_index
+    from langgraph_oracledb.checkpoint.oracle import OracleSaver
+
+    from sleuth.oracle.oamp import open_store
+    from sleuth.oracle.vectors import VectorCollection
+
+    report(f"Embedding model {MODEL}")
+    if MODEL not in present:
+        _load_model(connection)
+    pool = owner.pool(stack)
+    embeddings = DatabaseEmbeddings(pool)
+    if (dimension := len(embeddings.embed_query("dimension"))) != EMBEDDING_DIMENSION:
+        raise SleuthError(
+            f"{MODEL} gives {dimension} dimensions, not {EMBEDDING_DIMENSION}. Use another "
+            "DB_USER, or drop that model with DBMS_VECTOR.DROP_ONNX_MODEL, and repeat."
+        )
+
+    report("Tables")
+    migrations.upgrade(owner.engine(stack))
+
+    report("Vector collections and their indexes")
+    for name in COLLECTIONS:
+        index = {"idx_name": f"IX_{name}_HNSW", "idx_type": "HNSW", "parallel": 1}
+        create_index(pool, VectorCollection(pool, embeddings, name), index)
+
+    report("Checkpoints")
+    OracleSaver(pool).setup()
+
+    report("Agent memory (OAMP)")
+    try:
+        open_store(owner.pool(stack), pool, create=True)
+    except (RuntimeError, ValueError) as error:
+        reason = explain(error) or error
+        raise SleuthError(f"OAMP could not create its tables. {reason}") from None
+
+    # Last, since `open_stores` takes this index as the sign of a finished setup.
+    report("Keyword index")
+    if keywords.INDEX not in present:
+        execute(connection, keywords.CREATE_INDEX)
+
+
+def _load_model(connection: oracledb.Connection) -> None:
+    """onnx2oracle's own loader opens a connection that cannot use a wallet."""
+    onnx, metadata = build_model()
+    blob = connection.createlob(oracledb.DB_TYPE_BLOB, onnx)
+    execute(connection, _LOAD_MODEL, name=MODEL, onnx=blob, meta=metadata)
+    connection.commit()
+
+
+def build_model() -> tuple[bytes, str]:
+    """Tokenizer, transformer and pooling as one ONNX graph, and its description for Oracle."""
+    try:
+        from onnx2oracle.loader import build_metadata_json
+        from onnx2oracle.pipeline import build_augmented
+        from onnx2oracle.presets import ModelSpec
+    except ImportError:
+        raise UsageError(
+            f"Loading {MODEL} needs onnx2oracle. In Sleuth's folder, run: "
+            ".venv/bin/python -m pip install '.[setup]'"
+        ) from None
+    spec = ModelSpec(MODEL_REPOSITORY, EMBEDDING_DIMENSION, "mean", True, MODEL)
+    try:
+        return build_augmented(spec), build_metadata_json()
+    except (ImportError, OSError) as error:
+        # After a failed download it tries a PyTorch export, whose import then fails.
+        raise SleuthError(
+            f"Could not build {MODEL} from {MODEL_REPOSITORY} on Hugging Face. Check the network, "
+            f"HF_ENDPOINT and that HF_HOME is writable. The cause: {error.__context__ or error}"
+        ) from None

@@ -4,9 +4,10 @@ import os
 import re
 import stat
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote_to_bytes
 
 from sleuth.errors import UsageError
 from sleuth.reading.base import MAX_BYTES, UnreadableError, check_size
@@ -109,6 +110,22 @@ def walk(path: str | Path) -> Iterator[File]:
             elif not Path(os.path.realpath(entry)).is_relative_to(root):
                 yield found(Path(entry), "it links outside the folder; name its target instead")
         folders += reversed(below)
+
+
+def missing_under(path: str | Path, found: Sequence[File], urls: Iterable[str]) -> Iterator[str]:
+    """Those file URLs under the path whose file is gone, rather than skipped or out of reach."""
+    inside = locate(path).as_uri().removesuffix("/") + "/"
+    present = {file.url for file in found}
+    for url in urls:
+        if url.startswith(inside) and url not in present:
+            # The decoding keeps the bytes of a name that is not UTF-8.
+            name = os.fsdecode(unquote_to_bytes(url.removeprefix("file://")))
+            try:
+                gone = not stat.S_ISREG(Path(name).lstat().st_mode)
+            except OSError as error:
+                gone = isinstance(error, FileNotFoundError | NotADirectoryError)
+            if gone:
+                yield url
 
 
 def nothing_to_read(path: str | Path) -> UsageError:

@@ -1,0 +1,206 @@
+"""The web tools: search, fetch, Wikipedia and arXiv."""
+
+import asyncio
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from sleuth.evidence.passage import Passage
+from sleuth.memory.health import Health
+from sleuth.memory.pages import Page, Pages, canonical_url
+from sleuth.schema import now
+from sleuth.settings import WEB_PROVIDERS, Settings
+from sleuth.stores import Stores
+from sleuth.tools.base import Link, Tool, ToolContext, ToolError, ToolResult, text_parameters
+from sleuth.tools.web.catalogues import Arxiv, Paper, Wikipedia
+from sleuth.tools.web.errors import PrivateAddressError
+from sleuth.tools.web.fetcher import Fetcher
+from sleuth.tools.web.guard import Guard, Resolver, host_of, parse_url, resolve_by_system
+from sleuth.tools.web.network import Network
+from sleuth.tools.web.providers import Brave, Ddgs, Provider, Searxng, Tavily
+from sleuth.tools.web.reader import Reader, is_fresh
+from sleuth.tools.web.results import (
+    as_result,
+    could_not_read,
+    counted,
+    failure_warnings,
+    page_links,
+)
+from sleuth.tools.web.search import Search
+from sleuth.tools.web.visits import Visits
+
+__all__ = ["Web"]
+
+HITS_READ = 4
+
+_BARE_HOST = re.compile(r"([\w-]+(\.[\w-]+)+(:\d+)?|[\w-]+:\d+)([/?#]|$)")
+
+
+class Web:
+    """Lives on one event loop. `base_urls` moves a provider, by name, to another address."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        stores: Stores,
+        search_remembered: Callable[[str, str], list[Passage]],
+        *,
+        resolve: Resolver = resolve_by_system,
+        base_urls: Mapping[str, str] | None = None,
+    ) -> None:
+        guard = Guard(settings.allow_hosts, resolve)
+        self._search_remembered = search_remembered
+        self._services = Network(settings.contact)
+        self._sites = Network(settings.contact, guard)
+        self._health = Health(stores)
+        fetcher = Fetcher(self._sites, guard, settings.fetch_timeout)
+        self._reader = Reader(fetcher, guard, Pages(stores))
+        self._visits = Visits(self._reader, self._health)
+        providers = {
+            name: _provider(name, settings, self._services, (base_urls or {}).get(name))
+            for name in settings.search_providers
+        }
+        self._tools = self._make_tools(providers)
+
+    def tools(self) -> list[Tool]:
+        return list(self._tools)
+
+    async def reread(self, urls: Sequence[str], context: ToolContext) -> ToolResult:
+        """The passages of remembered pages. Only stale copies touch the network."""
+        asked = list(dict.fromkeys(map(canonical_url, urls))) if context.use_memory else []
+        known = await asyncio.to_thread(lambda: list(filter(self._reader.remembered, asked)))
+        async with self._visits.call(context):
+            harvest = await self._visits.read(known, len(known), context)
+        result = as_result(f"Reread {counted(len(harvest.reads), 'remembered page')}.", harvest)
+        result.warnings = [
+            f"{could_not_read(url, error)} Its remembered copy is out of date and was left out."
+            for url, error in harvest.failures.items()
+            if not isinstance(error, PrivateAddressError)
+        ]
+        return result
+
+    async def aclose(self) -> None:
+        await self._services.aclose()
+        await self._sites.aclose()
+
+    def _make_tools(self, providers: Mapping[str, Provider]) -> list[Tool]:
+        tools = []
+
+        def add_search(name: str, about: str, run: Callable[..., Any], *names: str) -> None:
+            if chosen := [provider for key, provider in providers.items() if key in names]:
+                search = Search(chosen, self._health)
+                tools.append(Tool(name, about, text_parameters("query"), partial(run, search)))
+
+        about = "Search the web and read the best pages."
+        add_search("web_search", about, self._search, *WEB_PROVIDERS)
+        about = "Read one URL. If it fails, remembered pages are searched for fallback_query."
+        parameters = text_parameters("url", optional=("fallback_query",))
+        tools.append(Tool("web_fetch", about, parameters, self._fetch))
+        about = "Search English Wikipedia and read the best articles."
+        add_search("wikipedia_search", about, self._search, "wikipedia")
+        about = "Search arXiv for research papers and read their abstracts."
+        add_search("arxiv_search", about, self._search_papers, "arxiv")
+        return tools
+
+    async def _search(
+        self, search: Search, args: dict[str, Any], context: ToolContext
+    ) -> ToolResult:
+        async with self._visits.call(context):
+            found = await search.run(args["query"], context)
+            if not found.hits:
+                return ToolResult("No results.", warnings=found.warnings, searches=found.searches)
+            hits = {hit.url: hit for hit in found.hits}
+            urls = list(hits)
+            if context.use_memory:
+                urls = await asyncio.to_thread(self._failing_last, urls, context)
+            harvest = await self._visits.read(urls, HITS_READ, context)
+        refused = [e.place for e in harvest.failures.values() if isinstance(e, PrivateAddressError)]
+        if len(refused) == len(urls):
+            raise ToolError(
+                "Every search result is on a private address. To read them, add "
+                f"{','.join(dict.fromkeys(refused))} to SLEUTH_ALLOW_HOSTS.",
+                searches=found.searches,
+            )
+        note = f"{counted(len(urls), 'result')}; read {len(harvest.reads)}"
+        note += f" ({harvest.reused_pages} from memory)" * bool(harvest.reused_pages)
+        note += f"; {len(harvest.failures)} could not be read" * bool(harvest.failures)
+        result = as_result(f"{note}.", harvest)
+        result.searches = found.searches
+        result.links = [hits[url] for url in harvest.unread]
+        result.warnings = found.warnings
+        # A hit that was replaced leaves no gap worth telling the user about.
+        if len(harvest.reads) < HITS_READ:
+            result.warnings += failure_warnings(harvest.failures)
+        return result
+
+    def _failing_last(self, urls: list[str], context: ToolContext) -> list[str]:
+        hosts = {url: host_of(parse_url(url)) for url in urls}
+        failing = self._health.failing(hosts.values())
+
+        def doubtful(url: str) -> bool:
+            if hosts[url] not in failing:
+                return False
+            copy = self._reader.remembered(url)
+            return not (copy and is_fresh(copy, context))
+
+        return sorted(urls, key=doubtful)
+
+    async def _search_papers(
+        self, search: Search, args: dict[str, Any], context: ToolContext
+    ) -> ToolResult:
+        found = await search.run(args["query"], context)
+        papers = [hit for hit in found.hits if isinstance(hit, Paper)]
+        note = f"Read {counted(len(papers), 'abstract')}." if papers else "No results."
+        result = ToolResult(note, searches=found.searches)
+        for paper in papers:
+            # An abstract is the authors' own whole text, unlike a search snippet.
+            page = Page(paper.url, paper.title, "html", paper.text, (), "", "", now())
+            read = await asyncio.to_thread(self._reader.keep, page, context)
+            result.passages += read.passages
+            result.links.append(Link(paper.pdf_url, f"{paper.title} (PDF)"))
+        return result
+
+    async def _fetch(self, args: dict[str, Any], context: ToolContext) -> ToolResult:
+        url = args["url"].strip().removeprefix("<").removesuffix(">")
+        url = canonical_url(f"https://{url}" if _BARE_HOST.match(url) else url)
+        async with self._visits.call(context):
+            harvest = await self._visits.read([url], 1, context)
+        if harvest.reads:
+            read = harvest.reads[0]
+            result = as_result(f"Read {read.page.url}{' from memory' * read.from_memory}.", harvest)
+            result.links = await asyncio.to_thread(page_links, read.page, context.question)
+            return result
+        failure = could_not_read(url, harvest.failures[url])
+        query = args.get("fallback_query")
+        if not query or not context.use_memory:
+            raise ToolError(failure)
+        passages = await asyncio.to_thread(self._search_remembered, context.user, query)
+        if not passages:
+            raise ToolError(f"{failure} Nothing remembered matches the fallback query.")
+        note = f"{failure} Used remembered passages instead, which may be out of date."
+        return ToolResult(
+            note,
+            passages=[replace(passage, from_memory=True) for passage in passages],
+            warnings=[note],
+            downloads=harvest.downloads,
+        )
+
+
+def _provider(name: str, settings: Settings, network: Network, base_url: str | None) -> Provider:
+    moved = {"base_url": base_url} if base_url else {}
+    match name:
+        case "searxng" if settings.searxng_url:
+            return Searxng(network, base_url or settings.searxng_url)
+        case "tavily" if settings.tavily_api_key:
+            return Tavily(network, settings.tavily_api_key.get_secret_value(), **moved)
+        case "brave" if settings.brave_api_key:
+            return Brave(network, settings.brave_api_key.get_secret_value(), **moved)
+        case "wikipedia":
+            return Wikipedia(network, **moved)
+        case "arxiv":
+            return Arxiv(network, **moved)
+        case "ddgs":
+            return Ddgs()
+    raise ValueError(f"Settings let through a provider that is not configured: {name}")

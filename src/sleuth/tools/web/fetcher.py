@@ -1,0 +1,190 @@
+"""A polite download: robots.txt, pacing, redirects, one deadline and a size cap."""
+
+import asyncio
+import math
+from collections import OrderedDict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from time import monotonic
+
+import httpx
+from protego import Protego
+
+from sleuth.memory.pages import Page, canonical_url
+from sleuth.tools.web.errors import FetchError
+from sleuth.tools.web.guard import Guard, host_of, parse_url
+from sleuth.tools.web.network import PRODUCT, Network, Response
+from sleuth.tools.web.pacing import Pacer, retry_after
+
+MAX_BYTES = 20_000_000
+MAX_REDIRECTS = 10
+MAX_RETRY_WAIT = 5.0
+HOST_BURST = 6
+HOST_INTERVAL = 0.5
+HOST_CONCURRENCY = 4
+OWN_HOST_CONCURRENCY = 32
+ROBOTS_BYTES = 512_000
+ROBOTS_SECONDS = 3600
+SITES_KEPT = 512
+
+_REDIRECTS = (301, 302, 303, 307, 308)
+_HOST_FAULTS = (401, 403, 408, 429)
+_ACCEPT = {"Accept": "text/html,application/xhtml+xml,application/pdf;q=0.9,*/*;q=0.8"}
+
+
+@dataclass
+class Progress:
+    """What a download is doing, for a caller that may stop waiting for it."""
+
+    awaited_host: str = ""
+    """Empty while the wait is our own pacing."""
+    downloaded: bool = False
+    """A body has arrived, usable or not."""
+
+
+@dataclass
+class _Site:
+    pacer: Pacer
+    usual_pace: tuple[float, int]
+    loading: asyncio.Lock = field(default_factory=asyncio.Lock)
+    robots: Protego | None = None
+    loaded_at: float = -math.inf
+    failure: FetchError | None = None
+    failed_at: float = -math.inf
+
+
+class Fetcher:
+    def __init__(self, network: Network, guard: Guard, timeout: float) -> None:
+        self._network = network
+        self._guard = guard
+        self._timeout = timeout
+        self._sites: OrderedDict[tuple[str, str], _Site] = OrderedDict()
+
+    async def get(
+        self, address: str, copy: Page | None, progress: Progress
+    ) -> tuple[httpx.URL, Response]:
+        """The final URL and its reply: 200, or 304 when `copy` is still current."""
+        try:
+            async with asyncio.timeout(self._timeout):
+                return await self._follow(parse_url(address), copy, progress)
+        except TimeoutError:
+            reason = f"it timed out after {self._timeout:g} s (SLEUTH_FETCH_TIMEOUT)"
+            raise FetchError(reason, blame=progress.awaited_host) from None
+
+    async def _follow(
+        self, url: httpx.URL, copy: Page | None, progress: Progress
+    ) -> tuple[httpx.URL, Response]:
+        for _ in range(MAX_REDIRECTS + 1):
+            self._guard.check_name(url)
+            site = self._site(url)
+            progress.awaited_host = host_of(url)
+            robots = await self._robots(site, url)
+            if not robots.can_fetch(str(url), PRODUCT):
+                raise FetchError(f"the robots.txt of {host_of(url)} forbids it")
+            validators = _validators(copy) if copy and copy.url == canonical_url(str(url)) else {}
+            response = await self._paced(site, url, _ACCEPT | validators, progress)
+            if target := _redirect(url, response):
+                url = target
+                continue
+            if response.status == 304 and validators:
+                return url, response
+            if response.status not in (200, 203):
+                raise _status_error(url, response.status)
+            progress.downloaded = True
+            if not response.whole:
+                raise FetchError(f"it is too large (over {MAX_BYTES / 1e6:g} MB)")
+            return url, response
+        raise FetchError(f"it is a redirect loop, or has over {MAX_REDIRECTS} redirects")
+
+    async def _paced(
+        self, site: _Site, url: httpx.URL, headers: Mapping[str, str], progress: Progress
+    ) -> Response:
+        for _ in range(2):
+            progress.awaited_host = ""
+            async with site.pacer.turn(patience=self._timeout):
+                progress.awaited_host = host_of(url)
+                response = await self._network.send(url, headers=headers, limit=MAX_BYTES)
+                wait = _asked_pause(response)
+                if wait is not None:
+                    site.pacer.hold(wait)
+            if wait is None or wait > min(MAX_RETRY_WAIT, self._timeout / 2):
+                break
+        return response
+
+    def _site(self, url: httpx.URL) -> _Site:
+        key = (url.scheme, host_of(url))
+        if key not in self._sites:
+            own = self._guard.lists(url)
+            pace = (0, 1) if own else (HOST_INTERVAL, HOST_BURST)
+            concurrency = OWN_HOST_CONCURRENCY if own else HOST_CONCURRENCY
+            self._sites[key] = _Site(Pacer(*pace, concurrency), pace)
+        self._sites.move_to_end(key)
+        if len(self._sites) > SITES_KEPT:
+            self._sites.popitem(last=False)
+        return self._sites[key]
+
+    async def _robots(self, site: _Site, url: httpx.URL) -> Protego:
+        arrived = monotonic()
+        async with site.loading:
+            if site.robots and arrived - site.loaded_at < ROBOTS_SECONDS:
+                return site.robots
+            if site.failure and site.failed_at >= arrived:
+                raise site.failure  # It failed while we waited: asking again would double the wait.
+            try:
+                text = await self._robots_text(url.copy_with(raw_path=b"/robots.txt"))
+            except FetchError as error:
+                site.failure, site.failed_at = error, monotonic()
+                raise
+            robots = await asyncio.to_thread(Protego.parse, text) if text else Protego.parse("")
+            site.robots, site.loaded_at = robots, monotonic()
+            delay = robots.crawl_delay(PRODUCT) or 0
+            pace = (delay, 1) if 0 < delay < math.inf else site.usual_pace
+            site.pacer.interval, site.pacer.burst = max(pace[0], site.usual_pace[0]), pace[1]
+            return robots
+
+    async def _robots_text(self, url: httpx.URL) -> str:
+        """As RFC 9309 says: a missing file allows everything, and a server error nothing."""
+        host = host_of(url)
+        for _ in range(MAX_REDIRECTS // 2 + 1):
+            response = await self._network.send(url, limit=ROBOTS_BYTES)
+            if target := _redirect(url, response):
+                url = target
+                continue
+            if response.status >= 500 or response.status == 429:
+                reason = f"{host} answered HTTP {response.status} for its robots.txt"
+                raise FetchError(reason, blame=host)
+            return response.body.decode("utf-8-sig", "replace") if response.status == 200 else ""
+        return ""
+
+
+def _redirect(url: httpx.URL, response: Response) -> httpx.URL | None:
+    if response.status not in _REDIRECTS or not response.headers.get("location"):
+        return None
+    try:
+        return parse_url(str(url.join(response.headers["location"])))
+    except (httpx.InvalidURL, ValueError):
+        raise FetchError("it redirects to an invalid URL") from None
+    except FetchError as error:
+        raise FetchError(f"it redirects elsewhere, and {error}") from None
+
+
+def _validators(copy: Page) -> dict[str, str]:
+    values = {"If-None-Match": copy.etag, "If-Modified-Since": copy.last_modified}
+    return {
+        name: value
+        for name, value in values.items()
+        if value and value.isascii() and value.isprintable()
+    }
+
+
+def _asked_pause(response: Response) -> float | None:
+    if response.status not in (429, 503):
+        return None
+    asked = retry_after(response.headers.get("retry-after"))
+    return 1 if asked is None and response.status == 429 else asked
+
+
+def _status_error(url: httpx.URL, status: int) -> FetchError:
+    at_fault = status >= 500 or status in _HOST_FAULTS
+    reason = f"HTTP {status} {httpx.codes.get_reason_phrase(status)}".strip()
+    return FetchError(reason, blame=host_of(url) if at_fault else "", status=status)

@@ -1,0 +1,53 @@
+"""What the web tools tell the planner and the user."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import unquote
+
+from sleuth.memory.pages import Page
+from sleuth.tools.base import Link, ToolResult
+from sleuth.tools.web.errors import FetchError
+from sleuth.tools.web.queries import keywords
+from sleuth.tools.web.search import distinct_links
+from sleuth.tools.web.visits import Harvest
+
+MAX_LINKS = 100
+_SHOWN_URL = 200
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def could_not_read(url: str, error: FetchError) -> str:
+    shown = re.sub(r"//[^/]*@", "//", url)[:_SHOWN_URL]
+    return f"Could not read {''.join(filter(str.isprintable, shown))}: {error}."
+
+
+def failure_warnings(failures: Mapping[str, FetchError]) -> list[str]:
+    """One line for each reason, so that a host that is down is named once."""
+    first: dict[str, str] = {}
+    for url, error in failures.items():
+        first.setdefault(str(error), could_not_read(url, error))
+    return list(first.values())
+
+
+def as_result(note: str, harvest: Harvest) -> ToolResult:
+    return ToolResult(
+        note=note,
+        passages=[passage for read in harvest.reads for passage in read.passages],
+        downloads=harvest.downloads,
+        reused_pages=harvest.reused_pages,
+    )
+
+
+def page_links(page: Page, question: str) -> list[Link]:
+    """A page's links to other pages, first those that share words with the question."""
+    asked = _words(" ".join(keywords(question, 1000, 50)))
+    links = [Link(url, text) for url, text in page.links]
+    links.sort(key=lambda link: -len(asked & _words(f"{link.title} {unquote(link.url)}")))
+    return [link for link in distinct_links(links) if link.url != page.url][:MAX_LINKS]
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.lower()))

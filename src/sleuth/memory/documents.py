@@ -134,9 +134,7 @@ class Documents:
         index = self._index(name, user)
         if index.model() is None:
             owner = "There is no shared" if user is None else f"User {user!r} has no"
-            raise NotFoundError(
-                f"{owner} collection {name!r}; `sleuth collections list` shows them and their users."
-            )
+            raise NotFoundError(f"{owner} collection {name!r}; see `sleuth collections list`.")
         index.drop()
 
     def reembed(self, progress: Progress | None = None) -> int:

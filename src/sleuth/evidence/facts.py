@@ -1,0 +1,211 @@
+"""Looks up the figures, names and quotations of one sentence in the evidence."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from itertools import pairwise
+
+from sleuth.evidence.arithmetic import MOST_OPERANDS, is_computed, operations, summarises
+from sleuth.evidence.names import Name, Vocabulary, read_names
+from sleuth.evidence.numbers import Figure, agrees, known_figures, read_figures
+from sleuth.evidence.support import Evidence
+from sleuth.evidence.wording import ENGLISH, GERMAN, content_terms, language
+
+_DENIED = re.compile(
+    r"(?:\bnot|n't|\bno|rather than|instead of|nicht|không phải|不是)[^,;.]{0,16}\Z"
+)
+_SUPPOSED = re.compile(r"(?:If|For|With|Given|Assuming|In|On|Under|When|As of)\b(?:[^,]|,\d)*\Z")
+_ASKS_TO_COUNT = re.compile(r"(?i)\b(?:there (?:are|were)|following|has|have|are|offers|lists) $")
+
+
+class Asked:
+    """The user's words. They can be repeated, but are no evidence."""
+
+    def __init__(self, text: str) -> None:
+        self.vocabulary = Vocabulary(text)
+        self.terms = content_terms(text)
+        self.figures = known_figures(text, english=language(text) in (ENGLISH, ""))
+
+    def holds(self, fact: Figure | Name) -> bool:
+        if isinstance(fact, Name):
+            return self.vocabulary.holds(fact)
+        return any(agrees(fact, known) for known in self.figures)
+
+
+@dataclass
+class Lookup:
+    """One sentence's facts, sorted into found and missing."""
+
+    evidence: Evidence
+    asked: Asked
+    sentence: str
+    language: str
+    cited: Sequence[int]
+    found: dict[Figure | Name, set[int]] = field(default_factory=dict)
+    """Each fact with the sources that hold it."""
+    missing: list[Figure | Name] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.wording = content_terms(self.sentence)
+        languages = self.evidence.languages
+        self.translated = any(languages[n] != self.language for n in self.cited or languages)
+        figures = read_figures(self.sentence, english=self.language == ENGLISH)
+        self.figures = [figure for figure in figures if not figure.loose]
+        self.names = [name for name in read_names(self.sentence) if self._is_checkable(name)]
+        for figure in self.figures:
+            self._record(figure, self._sources_of_figure(figure))
+        for name in self.names:
+            vocabularies = self.evidence.vocabularies.items()
+            self._record(name, {n for n, words in vocabularies if words.holds(name)})
+
+    def accept_computed(self, earlier: dict[Figure, set[int]]) -> None:
+        """Accept the missing figures that follow from supported ones."""
+        for figure in [fact for fact in self.missing if isinstance(fact, Figure)]:
+            if sources := self._computed_from(figure, earlier) or self._counted_in(figure):
+                self.missing.remove(figure)
+                self.found[figure] = sources
+
+    def accept_asked(self) -> None:
+        """Accept the user's terms where the sentence does not assert them as its finding."""
+        news = self.wording - self.asked.terms
+        closest = self.evidence.closest(self.wording)[:1]
+        adds = any(not self.asked.holds(fact) for fact in self.found) or any(
+            len(statement.shared(news)) >= max(2, len(news) / 2) for statement in closest
+        )
+        ours = Vocabulary(self.sentence)
+        about_another = any(
+            name.kind == "name" and not ours.holds(name) and not self.asked.holds(name)
+            for statement in closest
+            for name in statement.names
+        )
+        for fact in [fact for fact in self.missing if self.asked.holds(fact)]:
+            before = self.sentence[: fact.start]
+            if isinstance(fact, Name):
+                is_setting = not about_another
+            else:
+                is_setting = "," in self.sentence[fact.end :] and bool(_SUPPOSED.match(before))
+            if _DENIED.search(before) or (adds and is_setting):
+                self.missing.remove(fact)
+
+    def misplaced(self) -> list[str]:
+        """Facts that the evidence holds, but says of something else."""
+        if self.translated:
+            return []
+        wrong = []
+        ours = Vocabulary(self.sentence)
+        for fact in self.found:
+            if isinstance(fact, Figure):
+                stated = any(s.holds(fact) for s in self.evidence.statements)
+                if stated and self.evidence.misplaces_figure(fact, self.figures, self.wording):
+                    wrong.append(fact.text)
+            elif fact.kind != "quotation" and not self.asked.holds(fact):
+                wrong += [fact.text] * self.evidence.misplaces_name(fact, ours, self.wording)
+        for first, second in pairwise(self.names):
+            pair = self.sentence[first.start : second.end]
+            if first.kind == second.kind == "name" and pair == f"{first.text} {second.text}":
+                holders = self.found.get(first, set()) & self.found.get(second, set())
+                words = [self.evidence.vocabularies[n] for n in holders]
+                if words and all(w.keeps_apart(first.text, second.text) for w in words):
+                    wrong.append(pair)
+        return wrong
+
+    def _record(self, fact: Figure | Name, sources: set[int]) -> None:
+        if sources:
+            self.found[fact] = sources
+        else:
+            self.missing.append(fact)
+
+    def _is_checkable(self, name: Name) -> bool:
+        if any(figure.start <= name.start < figure.end for figure in self.figures):
+            return False
+        if name.kind == "quotation":
+            # A quotation that was translated along with the answer cannot be looked up.
+            spoken = language(name.text) or (ENGLISH if name.text.isascii() else self.language)
+            return not self.translated or spoken in self.evidence.languages.values()
+        if name.kind in ("name", "opening") and (self.translated or self.language == GERMAN):
+            return False
+        if name.kind != "opening":
+            return True
+        following = re.match(r"(?:\W+\w+){2}", self.sentence[name.end : name.end + 80])
+        vocabularies = self.evidence.vocabularies.values()
+        return bool(following and any(v.names_another_before(following[0]) for v in vocabularies))
+
+    def _sources_of_figure(self, figure: Figure) -> set[int]:
+        statements = self.evidence.statements
+        holders = [statement for statement in statements if statement.holds(figure)]
+        if figure.dates and not holders:
+            return self._sources_of_date_parts(figure)
+        if self.translated or len(self.wording) < 3:
+            return {statement.source for statement in holders}
+        # A source that was not cited must do more than hold the same number by chance.
+        return {
+            s.source
+            for s in holders
+            if s.source in self.cited
+            or len(self.wording & (s.topic | content_terms(s.passage))) >= len(self.wording) / 4
+        }
+
+    def _sources_of_date_parts(self, figure: Figure) -> set[int]:
+        """Sources that give the day and the year apart, or in a form that is not understood."""
+        year, month, day = figure.dates[0]
+        sources = set()
+        for n, spoken in self.evidence.languages.items():
+            known = [k for s in self.evidence.statements if s.source == n for k in s.figures]
+            wanted = [Figure("", 0, 0, (Decimal(part),)) for part in (year, day) if part]
+            if spoken == ENGLISH:
+                # "from 3 March to 9 May 2020", "3-9 May 2020"
+                dates = [date for k in known for date in k.dates if date[1] == month]
+                plain = {value for k in known if not k.loose for value in k.values}
+                if not any(
+                    date == (0, month, day) or (day in plain and date[0] == year) for date in dates
+                ):
+                    continue
+            elif any(k.dates for k in known):
+                continue
+            if all(any(agrees(part, k) for k in known) for part in wanted):
+                sources.add(n)
+        return sources
+
+    def _computed_from(self, figure: Figure, earlier: dict[Figure, set[int]]) -> set[int]:
+        english = self.language == ENGLISH
+        named = operations(self.sentence, figure, english=english)
+        if not named:
+            return set()
+        here = {f: sources for f, sources in self.found.items() if isinstance(f, Figure)}
+        given = [f for f in self.asked.figures if not f.loose]
+        pools = [here, here | dict(reversed(earlier.items()))] if english else [here]
+        closest = self.evidence.closest(self.wording)
+        # A sentence that copies its source's wording has no arithmetic of its own.
+        if closest and len(self.wording) > 3 and closest[0].shared(self.wording) == self.wording:
+            return set()
+        if english and not here:
+            quoted = {k: {s.source} for s in closest[:2] for k in s.figures if not k.loose}
+            pools += [quoted] * (len(quoted) <= MOST_OPERANDS)
+        for pool in pools:
+            operands = [_as_operand(operand) for operand in pool]
+            if pool and is_computed(figure, named, operands + given):
+                return set().union(*pool.values())
+        for source, column in self.evidence.columns():
+            if summarises(figure, named, column):
+                return {source}
+            for cell in here if "share" in named else ():
+                total = sum(other.values[0] for other in column)
+                if is_computed(figure, {"share"}, [cell, replace(column[0], values=(total,))]):
+                    return {source}
+        return set()
+
+    def _counted_in(self, figure: Figure) -> set[int]:
+        """Sources for a count of the items that the sentence itself goes on to list."""
+        if figure.unit or not figure.values:
+            return set()
+        listed = re.split(r"[:(—]| - |\bnamely\b", self.sentence[figure.end :], maxsplit=1)[1:]
+        if listed and len(re.split(r",? (?:and|or) |[,;] ", listed[0])) == figure.values[0] > 1:
+            return {s.source for s in self.evidence.closest(self.wording)[:1]}
+        if _ASKS_TO_COUNT.search(self.sentence[: figure.start]):
+            return {n for n, column in self.evidence.columns() if len(column) == figure.values[0]}
+        return set()
+
+
+def _as_operand(figure: Figure) -> Figure:
+    return replace(figure, values=(Decimal(figure.dates[0][0]),)) if figure.dates else figure

@@ -1,34 +1,54 @@
 """Choose the passages that the writer sees, and say whether they answer the question."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import zip_longest
 from typing import Literal
 
+import numpy as np
 from langchain_core.embeddings import Embeddings
 
+from sleuth.evidence.assembly import Evidence, distinct
+from sleuth.evidence.coverage import Coverage
+from sleuth.evidence.parts import follow_up_queries, is_broad, names_page, question_parts
 from sleuth.evidence.passage import Passage
-from sleuth.evidence.tokens import count_tokens
-from sleuth.evidence.words import terms
+from sleuth.evidence.ranking import Hit, Pool
+from sleuth.evidence.reranker import shared_reranker
+from sleuth.evidence.tokens import clip_tokens
+
+__all__ = ["Selection", "Selector", "follow_up_queries", "question_parts"]
+
+Verdict = Literal["sufficient", "uncertain", "absent"]
+
+# How many passages the model scores. Each costs about as much as reading a small page.
+_DEPTH, _PART_DEPTH, _QUERY_DEPTH = 20, 14, 8
+_MOST_QUERIES = 6
+_QUESTION_TOKENS = 100
+_MARGIN = 5.0
+"""A passage that scores this far below the best is left out."""
+_MARGIN_WHEN_ANSWERED = 3.5
+_LEAST, _WIDE_MARGIN = 4, 14.0
+"""In doubt, this many are kept unless they are far behind."""
 
 
 @dataclass(frozen=True)
 class Selection:
     passages: list[Passage]
     """Best first."""
-    verdict: Literal["sufficient", "uncertain", "absent"]
+    verdict: Verdict
     missing: list[str]
     """The parts or subjects of the question that the evidence does not cover."""
 
 
-def question_parts(question: str) -> list[str]:
-    return [question]
-
-
 class Selector:
+    """Thread-safe. Scores are cached, so selecting again from a grown pool costs little."""
+
     def __init__(self, embeddings: Embeddings) -> None:
-        self._embeddings = embeddings
+        self._vector = lru_cache(maxsize=2048)(
+            lambda text: np.array(embeddings.embed_query(text[:1000]), dtype=np.float32)
+        )
 
     def select(
         self,
@@ -38,16 +58,97 @@ class Selector:
         budget_tokens: int = 1200,
         queries: Sequence[str] = (),
     ) -> Selection:
-        wanted = set(terms(" ".join([question, *queries])))
-        found = [wanted.intersection(terms(f"{p.title} {p.quoted}")) for p in passages]
-        spread = Counter(term for held in found for term in held)
-        scores = [sum(math.log(1 + len(found) / spread[t]) for t in held) for held in found]
-        chosen: dict[str, Passage] = {}
-        for score, passage in sorted(zip(scores, passages, strict=True), key=lambda x: -x[0]):
-            cost = count_tokens(passage.quoted) + count_tokens(passage.title)
-            if score and cost <= budget_tokens and passage.text not in chosen:
-                chosen[passage.text] = passage
-                budget_tokens -= cost
-        if not chosen:
+        """`queries` are the searches made so far. What they looked for is covered too."""
+        pool = Pool(distinct(passages))
+        if not pool.passages:
             return Selection([], "absent", [question])
-        return Selection(list(chosen.values()), "uncertain", [])
+        reranker = shared_reranker()
+        scorer = reranker.score if reranker else self._similarities
+        parts = [_shorten(part) for part in question_parts(question)]
+        depth = _DEPTH if len(parts) == 1 else _PART_DEPTH
+        by_part = {part: pool.rank(part, scorer, depth) for part in parts}
+        others = [_shorten(query) for query in dict.fromkeys(queries) if query != question]
+        others = [query for query in others if query.strip() and query not in parts]
+        by_query = [pool.rank(query, scorer, _QUERY_DEPTH) for query in others[-_MOST_QUERIES:]]
+
+        coverage = Coverage(pool, reranker.is_common if reranker else None)
+        answering = {
+            part: [hit for hit in hits[:3] if coverage.answers(part, hit)]
+            for part, hits in by_part.items()
+        }
+        evidence = Evidence(pool, budget_tokens)
+        _fill(evidence, pool, question, by_part, by_query, answering)
+
+        if all(any(hit.at in evidence for hit in hits) for hits in answering.values()):
+            return Selection(evidence.passages(), "sufficient", [])
+        by_queries = max((hit.relevance for hits in by_query for hit in hits), default=-math.inf)
+        lacking = [
+            part
+            for part in parts
+            if not answering[part] and coverage.rules_out(part, by_part[part], by_queries)
+        ]
+        missing = [
+            gap
+            for part in parts
+            for gap in coverage.unknown_subjects(part) or [part] * (part in lacking)
+        ]
+        verdict: Verdict = "absent" if len(lacking) == len(parts) else "uncertain"
+        return Selection(evidence.passages(), verdict, list(dict.fromkeys(missing)))
+
+    def _similarities(self, query: str, texts: Sequence[str]) -> list[float]:
+        """Cosines, stretched to about the range of the reranker's scores."""
+        vectors = np.array([self._vector(text) for text in (query, *texts)])
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9
+        return [20 * float(cosine) - 10 for cosine in vectors[1:] @ vectors[0]]
+
+
+def _shorten(question: str) -> str:
+    """A long message asks at its start or at its end."""
+    start = clip_tokens(question, _QUESTION_TOKENS // 2)
+    if clip_tokens(question, _QUESTION_TOKENS) == question:
+        return question
+    return f"{start}\n{clip_tokens(question[::-1], _QUESTION_TOKENS // 2)[::-1]}"
+
+
+def _fill(
+    evidence: Evidence,
+    pool: Pool,
+    question: str,
+    by_part: dict[str, list[Hit]],
+    by_query: list[list[Hit]],
+    answering: dict[str, list[Hit]],
+) -> None:
+    """The parts and queries take turns, so that none crowds out another."""
+    lists = [
+        _leading(hits, _MARGIN_WHEN_ANSWERED if answering[part] else _MARGIN)
+        for part, hits in by_part.items()
+    ]
+    extra = [_leading(hits, _MARGIN_WHEN_ANSWERED)[:3] for hits in by_query]
+    ranked = [hit for hits in by_part.values() for hit in hits]
+    if max(hit.relevance for hit in ranked) < 0:
+        # The question is in another language, or a follow-up: its queries say more.
+        lists = sorted(extra, key=lambda hits: -hits[0].relevance) + lists
+    else:
+        lists += extra
+    for turn, hits in enumerate(zip_longest(*lists)):
+        for hit in filter(None, hits):
+            evidence.add(hit.at)
+        if turn == 0:
+            for hit in filter(None, hits[: len(by_part)]):
+                evidence.extend(hit.at)
+    # What the question or the best passages name is the other half of a comparison or a chain.
+    leading = " ".join([question, *(passage.text for passage in evidence.passages()[:2])])
+    for hit in ranked + [hit for hits in by_query for hit in hits]:
+        passage = pool.passages[hit.at]
+        if not evidence.has_page(passage.url) and names_page(leading, passage.title):
+            evidence.add(hit.at)
+    for part, hits in by_part.items():
+        for hit in [] if answering[part] else _leading(hits, _WIDE_MARGIN)[:_LEAST]:
+            evidence.add(hit.at)
+    if is_broad(question):
+        for at in pool.outline():
+            evidence.add(at)
+
+
+def _leading(hits: list[Hit], margin: float) -> list[Hit]:
+    return [hit for hit in hits if hit.score >= hits[0].score - margin]

@@ -15,6 +15,8 @@ BLOCKS = HEADINGS | {
     *("li", "main", "ol", "p", "pre", "section", "summary", "table", "tbody", "td", "tfoot"),
     *("th", "thead", "tr", "ul"),
 }
+# These label a box. As headings they would claim the rest of the section too.
+_ASIDES = frozenset({"note", "tip", "hint", "warning", "caution", "important"})
 _SHORT_DEFINITION = 100
 _LONGEST_CELL = 1500
 _WIDEST_SPAN = 20
@@ -65,6 +67,8 @@ class _Writer:
 
     def _block(self, element: HtmlElement, depth: int) -> list[str]:
         if element.tag in HEADINGS and len(text := flat_text(element)) < 300:
+            if text.lower() in _ASIDES:
+                return [f"{text}:"]
             return [f"{'#' * int(element.tag[1])} {text}"] if text else []
         if element.tag == "pre":
             return _code(element.text_content())

@@ -98,7 +98,7 @@ class Attempts:
 
         if status == 402 or _NO_CREDIT.search(code):
             raise ModelSetupError(
-                f"The account is out of credit ({said}). Add some, or change {endpoint.key_setting}."
+                f"No credit is left ({said}). Add some, or change {endpoint.key_setting}."
             ) from None
         if status in (401, 403) or _BAD_KEY.search(code):
             raise key_refused(endpoint, said) from None

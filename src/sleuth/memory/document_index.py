@@ -42,7 +42,8 @@ class DocumentIndex:
         """What its vectors were made with. None if the collection does not exist."""
         query = select(collections.c.embedding_model).where(collections.c.collection_id == self.id)
         with self.stores.engine.connect() as connection:
-            return connection.scalar(query)
+            model: str | None = connection.scalar(query)
+        return model
 
     def urls(self) -> list[str]:
         with self.stores.engine.connect() as connection:
@@ -53,7 +54,8 @@ class DocumentIndex:
     def content_hash(self, url: str) -> str | None:
         query = select(files.c.content_hash).where(files.c.file_id == self.file_id(url))
         with self.stores.engine.connect() as connection:
-            return connection.scalar(query)
+            stored: str | None = connection.scalar(query)
+        return stored
 
     def write(self, url: str, title: str, content_hash: str, found: Sequence[Passage]) -> bool:
         """Store a file, embedding only the passages that changed. Says whether it replaced one."""

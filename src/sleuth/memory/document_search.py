@@ -37,7 +37,10 @@ def search_passages(
     for group in (terms, [term for term in terms if _IDENTIFIER.search(term)]):
         if group:
             rankings.append(stores.keyword_search(group[:_MOST_TERMS], collection_ids, k))
-    return _load(stores, _fuse(rankings)[:k], collection_ids)
+    distinct: dict[tuple[str, str], Passage] = {}  # a file may be in several collections
+    for passage in _load(stores, _fuse(rankings), collection_ids):
+        distinct.setdefault((passage.url, passage.quoted), passage)
+    return list(distinct.values())[:k]
 
 
 def _terms(query: str) -> list[str]:

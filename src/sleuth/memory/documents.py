@@ -98,8 +98,9 @@ class Documents:
         self._check_model(index.name, index.model())
         name = _checked(name.replace("\\", "/"), "file name", 1000)
         report = IngestReport(index.name)
+        place = f"{'shared' if user is None else 'private'}/{quote(index.name, safe='')}"
         try:
-            _add(index, report, f"upload:{quote(index.name, safe='')}/{quote(name)}", name, data)
+            _add(index, report, f"upload:{place}/{quote(name)}", name, data)
         except UnreadableError as error:
             report.failed.append(FailedFile(name, str(error)))
         return report

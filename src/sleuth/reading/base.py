@@ -1,5 +1,6 @@
 """What every reader returns, or raises."""
 
+import re
 from dataclasses import dataclass
 
 from sleuth.errors import SleuthError
@@ -24,6 +25,11 @@ class UnreadableError(SleuthError):
 MEGABYTE = 1024 * 1024
 MAX_BYTES = 50 * MEGABYTE
 MAX_CHARACTERS = 10_000_000
+
+
+def literal(text: str) -> str:
+    """Prose in which no line is mistaken for a heading or a fence."""
+    return re.sub(r"^ *(?=#+ |```|~~~)", r"\\", text, flags=re.MULTILINE)
 
 
 def check_size(size: int) -> None:

@@ -44,7 +44,7 @@ _WESTERN = (
     "áæðéíóöúýþ",
 )
 _ALPHABETS = {
-    "cp1252": _WESTERN,
+    "cp1252": (*_WESTERN, "äöõüšž"),
     "cp1250": ("ąćęłńóśźż", "áäčďéěíĺľňóôřšťúůýž", "áéíóöőúüű", "ăâîşţ", "čćđšž"),
     "cp1254": ("âçğıİîöşûü",),
     "cp1257": ("ąčęėįšųūž", "āčēģīķļņšūž"),
@@ -63,14 +63,24 @@ def decode(data: bytes, content_type: str = "") -> str:
     if not charset:
         _refuse_binary(data.rstrip(b"\x00\x1a")[:_SAMPLE].decode("latin-1"))
         charset = _narrow_charset(data, content_type)
-    text = data.decode(charset, errors="replace").rstrip("\x00\x1a")
+    text = (_utf8(data) if charset == "utf-8" else data.decode(charset, "replace")).rstrip("\0\x1a")
     _refuse_binary(text[:_SAMPLE])
     text = re.sub(r"\r\r?\n|\r", "\n", text).replace("\ufeff", "")
     return _CONTROL.sub("", _COLOUR.sub("", text)).replace("\x1b", "")
 
 
+def _utf8(data: bytes) -> str:
+    """A stray byte was most likely pasted in from Windows."""
+    return re.sub(
+        r"[\udc80-\udcff]+",
+        lambda stray: stray[0].encode(errors="surrogateescape").decode("cp1252", "replace"),
+        data.decode(errors="surrogateescape"),
+    )
+
+
 def _refuse_binary(sample: str) -> None:
-    if len(_CONTROL.findall(sample)) > 1 + len(sample) // 50:
+    private_use = len(re.findall(r"[\ue000-\uf8ff]", sample))
+    if len(_CONTROL.findall(sample)) + private_use // 3 > 1 + len(sample) // 50:
         raise UnreadableError("it is binary data of a kind that Sleuth does not read")
 
 
@@ -129,7 +139,8 @@ def _guess(data: bytes) -> str:
     sample = b"\n".join(line for line in lines if not line.isascii())
     runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", sample)]
     if sum(run for run in runs if run > 3) < 0.3 * sum(runs):
-        return _latin_charset(sample[:_SAMPLE])
+        partly_utf8 = len(re.findall(rb"\xc3[\x80-\xbf]|\xe2\x80", sample)) > 0.1 * len(runs)
+        return "utf-8" if partly_utf8 else _latin_charset(sample[:_SAMPLE])
 
     from charset_normalizer import from_bytes
 
@@ -143,12 +154,12 @@ def _latin_charset(sample: bytes) -> str:
     Statistical detectors often get a mostly English file with a few accents wrong.
     """
     western = _accents(sample, "cp1252")
-    could_be_western = _fits(western, "".join(_WESTERN))
+    # Names from several Western languages can fit another alphabet by chance. But ð, ý and þ are
+    # rare outside Icelandic, and õ comes before an e.
+    if _fits(western, "".join(_WESTERN)) and not re.search(rb"[\xf0\xfd\xfe]|\xf5(?!e)", sample):
+        return "cp1252"
     for charset, alphabets in _ALPHABETS.items():
         accents = _accents(sample, charset)
-        # Names from several Western languages can fit another alphabet by chance.
-        if charset != "cp1252" and could_be_western and len(set(accents.lower())) < 5:
-            continue
         if any(_fits(accents, alphabet) for alphabet in alphabets):
             return charset
     return "cp1252"

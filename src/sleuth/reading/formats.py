@@ -48,6 +48,7 @@ _TAG = re.compile(
     r"[\s/>]",
     re.IGNORECASE,
 )
+_FENCED_DATA = re.compile(r"```(csv|json)\n([^`]*)```")
 _MARKDOWN_HEADING = re.compile(r"(\A|\n\n)#{1,6} \S")
 
 
@@ -85,12 +86,14 @@ def _read(data: bytes, name: str, content_type: str, url: str) -> Reading:
     text = decode(data, content_type)
     check_length(len(text))
     hint = _hint(name, content_type)
-    if _is_html(text, hint, served=bool(content_type)):
+    if _is_html(text, hint, served=bool(content_type or url)):
         from sleuth.reading.html import read_html
 
         return read_html(text, url)
     if hint == "code" or text.startswith("#!"):
         return Reading("", text, "code")
+    if hint != "markdown" and (fenced := _FENCED_DATA.fullmatch(text.strip())):
+        hint, text = fenced.groups()  # saved from a chat
     if reading := read_json(text):
         return reading
     if hint == "csv" or (not hint and looks_delimited(text)):
@@ -121,5 +124,5 @@ def _is_html(text: str, hint: str, *, served: bool) -> bool:
     if _WHOLE_PAGE.match(head):
         return True
     if hint == "html":
-        return not head.startswith(('{"', "[{")) and _TAG.search(text) is not None
+        return not head.startswith(('{"', "[{")) and bool(_TAG.search(text) or "</" in head)
     return not hint and _TAG.match(head) is not None and not _MARKDOWN_HEADING.search(text)

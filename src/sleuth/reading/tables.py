@@ -5,9 +5,9 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 
-from sleuth.reading.base import MAX_CHARACTERS, Reading, UnreadableError, check_length
+from sleuth.reading.base import MAX_CHARACTERS, Reading, UnreadableError, check_length, literal
 
 Row = Sequence[str]
 
@@ -35,7 +35,11 @@ def sheet_text(cells: Iterable[Row]) -> str:
     blocks = []
     for rows in _tables(cells):
         start = _header_index(rows)
-        blocks += [" ".join(filter(None, row)) for row in rows[:start]]
+        for upper in range(max(start - 1, 0), min(start + 1, len(rows) - 2)):
+            if header := _joined_header(*rows[upper : upper + 3]):
+                start, rows[upper : upper + 2] = upper, [header]
+                break
+        blocks += [literal(" ".join(filter(None, row))) for row in rows[:start]]
         blocks.append(pipe_table(rows[start:]))
     return "\n\n".join(blocks)
 
@@ -99,13 +103,36 @@ def _heads(row: Row, below: Sequence[Row]) -> bool:
     return bool(below) and not _has_figure(row) and _has_figure(below[0]) and _filled(below[0]) > 2
 
 
+def _joined_header(upper: Row, lower: Row, data: Row) -> Row | None:
+    """One header from two rows, if each label of the upper one spans columns of the lower."""
+    starts = [column for column, cell in enumerate(upper) if cell]
+    width = max(column for column, cell in enumerate(lower) if cell) + 1
+    spans = [end - start for start, end in pairwise([*starts, width])]
+    if len(spans) < 2 or spans[-1] < 2 or max(spans[:-1]) < 2:
+        return None
+    if _has_figure(lower) or not _has_figure(data):
+        return None
+    labels = [""] * starts[0]
+    for start, span in zip(starts, spans, strict=True):
+        labels += [upper[start]] * span
+    return [f"{label} {cell}".strip() for label, cell in zip(labels, lower, strict=False)]
+
+
+def _delimiter(text: str) -> str | None:
+    for delimiter in "\t;":
+        # Titles and decimal commas can put a comma in every row but the header.
+        header = next((row for row in _sample(text, delimiter) if len(row) > 1), None)
+        if header and "," not in "".join(header) and _regularity(text, delimiter) >= 0.5:
+            return delimiter
+    best = max(_DELIMITERS, key=lambda delimiter: _regularity(text, delimiter))
+    return best if _regularity(text, best) >= 0.3 else None
+
+
 def read_delimited(text: str) -> Reading:
     if stated := _EXCEL_SEPARATOR.match(text):
         text, delimiter = text[stated.end() :], stated[1]
-    else:
-        delimiter = max(_DELIMITERS, key=lambda delimiter: _regularity(text, delimiter))
-        if _regularity(text, delimiter) < 0.3:
-            return Reading("", text, "text")
+    elif not (delimiter := _delimiter(text)):
+        return Reading("", text, "text")
     try:
         return Reading("", sheet_text(_rows(text, delimiter, strict=True)), "csv")
     except csv.Error:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from lxml import etree
 from lxml.etree import _Element as Element
 
-from sleuth.reading.base import Reading, UnreadableError
+from sleuth.reading.base import Reading, UnreadableError, literal
 from sleuth.reading.tables import pipe_table
 
 # Deleted and moved-away text, and the second copy of a drawing that older programs show.
@@ -98,7 +98,7 @@ def _blocks(parent: Element, styles: dict[str, str]) -> Iterator[str]:
         if text := _paragraph_text(element):
             style = styles.get(_attribute(element.find("{*}pPr/{*}pStyle")), "")
             prefix = style if style.startswith("#") else _own_prefix(element) or style
-            yield prefix + (" ".join(text.split()) if prefix else text)
+            yield prefix + (" ".join(text.split()) if prefix else literal(text))
         yield from _blocks(element, styles)  # its text boxes
 
 

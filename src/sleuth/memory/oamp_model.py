@@ -101,10 +101,12 @@ class _Job(ILlm):
     def generate(
         self, prompt: Any, *, response_json_schema: dict[str, Any] | None = None, **kwargs: Any
     ) -> LlmResponse:
-        parts = [part if isinstance(part, dict) else vars(part) for part in prompt]
-        messages = [{"role": part["role"], "content": part["content"]} for part in parts]
+        messages = [
+            dict(part) if isinstance(part, dict) else {"role": part.role, "content": part.content}
+            for part in prompt
+        ]
         try:
-            return LlmResponse(storable(dumps(self._run(messages, response_json_schema))))
+            return LlmResponse(dumps(self._run(messages, response_json_schema)))
         except ModelError as error:
             self._failure = error
             raise

@@ -124,9 +124,10 @@ class ClaimChecker:
         missing = [
             fact
             for fact in lookup.missing
-            if (isinstance(fact, Figure) or fact.kind in ("identifier", "quotation"))
-            and not any(
-                isinstance(fact, Figure) and s.holds(fact) for s in self._evidence.statements
+            if (
+                not self._evidence.holders(fact)
+                if isinstance(fact, Figure)
+                else fact.kind in ("identifier", "quotation")
             )
         ]
         return self._remark(text, missing)
@@ -152,7 +153,7 @@ class ClaimChecker:
             for figure in self._look_up(code, []).figures
             if any(abs(value) > 10 for value in figure.values)
             and not self._asked.holds(figure)
-            and not any(statement.holds(figure) for statement in self._evidence.statements)
+            and not self._evidence.holders(figure)
         ]
         cited = [statement.source for statement in self._evidence.closest(content_terms(code))[:1]]
         if not problems and not cited:
@@ -219,7 +220,7 @@ class ClaimChecker:
         while lacking := [holders for holders in needed if holders.isdisjoint(chosen)]:
             chosen.append(max(fit, key=lambda n: (sum(n in ns for ns in lacking), fit[n])))
         for fact, holders in lookup.found.items():
-            if isinstance(fact, Figure) and not any(s.holds(fact) for s in evidence.statements):
+            if isinstance(fact, Figure) and not evidence.holders(fact):
                 chosen += sorted(holders)
         return list(dict.fromkeys(chosen or sorted(fit, key=lambda n: -fit[n])[:1]))
 

@@ -16,6 +16,7 @@ _DENIED = re.compile(
     r"(?:\bnot|n't|\bno|rather than|instead of|nicht|không phải|不是)[^,;.]{0,16}\Z"
 )
 _SUPPOSED = re.compile(r"(?:If|For|With|Given|Assuming|In|On|Under|When|As of)\b(?:[^,]|,\d)*\Z")
+_CAPITALISED_RUN = re.compile(r"\b[A-Z][a-z]+(?:(?:[ -]| of | and )[A-Z][a-z]+){1,6}")
 _ASKS_TO_COUNT = re.compile(r"(?i)\b(?:there (?:are|were)|following|has|have|are|offers|lists) $")
 
 
@@ -56,8 +57,7 @@ class Lookup:
         for figure in self.figures:
             self._record(figure, self._sources_of_figure(figure))
         for name in self.names:
-            vocabularies = self.evidence.vocabularies.items()
-            self._record(name, {n for n, words in vocabularies if words.holds(name)})
+            self._record(name, self._sources_of_name(name))
 
     def accept_computed(self, earlier: dict[Figure, set[int]]) -> None:
         """Accept the missing figures that follow from supported ones."""
@@ -68,6 +68,9 @@ class Lookup:
 
     def accept_asked(self) -> None:
         """Accept the user's terms where the sentence does not assert them as its finding."""
+        repeated = [fact for fact in self.missing if self.asked.holds(fact)]
+        if not repeated:
+            return
         news = self.wording - self.asked.terms
         closest = self.evidence.closest(self.wording)[:1]
         adds = any(not self.asked.holds(fact) for fact in self.found) or any(
@@ -79,7 +82,7 @@ class Lookup:
             for statement in closest
             for name in statement.names
         )
-        for fact in [fact for fact in self.missing if self.asked.holds(fact)]:
+        for fact in repeated:
             before = self.sentence[: fact.start]
             if isinstance(fact, Name):
                 is_setting = not about_another
@@ -93,14 +96,19 @@ class Lookup:
         if self.translated:
             return []
         wrong = []
-        ours = Vocabulary(self.sentence)
         for fact in self.found:
             if isinstance(fact, Figure):
-                stated = any(s.holds(fact) for s in self.evidence.statements)
+                stated = self.evidence.holders(fact)
                 if stated and self.evidence.misplaces_figure(fact, self.figures, self.wording):
                     wrong.append(fact.text)
-            elif fact.kind != "quotation" and not self.asked.holds(fact):
-                wrong += [fact.text] * self.evidence.misplaces_name(fact, ours, self.wording)
+            elif fact.kind != "quotation" and (
+                self._is_substituted(fact)
+                or (
+                    not self.asked.holds(fact)
+                    and self.evidence.misplaces_name(fact, self.sentence, self.wording)
+                )
+            ):
+                wrong.append(fact.text)
         for first, second in pairwise(self.names):
             pair = self.sentence[first.start : second.end]
             if first.kind == second.kind == "name" and pair == f"{first.text} {second.text}":
@@ -131,9 +139,32 @@ class Lookup:
         vocabularies = self.evidence.vocabularies.values()
         return bool(following and any(v.names_another_before(following[0]) for v in vocabularies))
 
+    def _sources_of_name(self, name: Name) -> set[int]:
+        vocabularies = self.evidence.vocabularies.items()
+        sources = {n for n, words in vocabularies if words.holds(name)}
+        if not sources and name.kind == "name":
+            for run in _CAPITALISED_RUN.finditer(self.sentence):
+                if run.start() <= name.start < run.end():
+                    spelled = re.findall(r"[A-Z]\w+", run[0].removeprefix("The "))
+                    return {n for n, words in vocabularies if words.abbreviates(spelled)}
+        return sources
+
+    def _is_substituted(self, name: Name) -> bool:
+        """Whether the evidence has the words around the name, but only around another name."""
+        before = re.search(r"(?:\w+\W+){2}\Z", self.sentence[max(0, name.start - 60) : name.start])
+        after = re.match(r"(?:\W+\w+){2}|(?:\W+\w+)?\.$", self.sentence[name.end :])
+        if not before or not after or len(self.wording) < 4:
+            return False
+        closest = self.evidence.closest(self.wording)[:1]
+        return any(
+            len(statement.shared(self.wording)) >= 0.6 * len(self.wording)
+            and (words := Vocabulary(statement.text)).fills_differently(before[0], after[0])
+            and not words.holds(name)
+            for statement in closest
+        )
+
     def _sources_of_figure(self, figure: Figure) -> set[int]:
-        statements = self.evidence.statements
-        holders = [statement for statement in statements if statement.holds(figure)]
+        holders = self.evidence.holders(figure)
         if figure.dates and not holders:
             return self._sources_of_date_parts(figure)
         if self.translated or len(self.wording) < 3:

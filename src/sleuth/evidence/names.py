@@ -1,7 +1,7 @@
 """Names, identifiers and quotations: finding them in a sentence, and looking them up in a text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
@@ -94,12 +94,14 @@ class Vocabulary:
         if word.endswith(("++", "#")):
             return word in self._folded
         tokens = _TOKEN.findall(word)
+        if name.kind == "identifier" and word.endswith("_") and word in self._folded:
+            return True
         if name.kind == "identifier":
             return all(self._has_identifier(token) for token in tokens)
         word = "".join(tokens)
         if word in self._parts or not self._roots.isdisjoint([_ENDING.sub("", word), *terms(word)]):
             return True
-        if name.kind == "acronym" and len(word) > 2 and word.removesuffix("s") in self._initials:
+        if name.kind == "acronym" and self._spells_out(name.text.removesuffix("s")):
             return True
         if any(word in " ".join(group).split() and self._has_any(group) for group in _ALIASES):
             return True
@@ -124,6 +126,23 @@ class Vocabulary:
             if inside and not _is_ordinary(found[1]) and found[1].lower() not in self._text:
                 return True
         return False
+
+    def abbreviates(self, words: Sequence[str]) -> bool:
+        """Whether the text has the acronym of these words."""
+        initials = "".join(word[0] for word in words)
+        return len(initials) > 1 and bool(re.search(rf"\b{initials}s?\b", self._text))
+
+    def fills_differently(self, before: str, after: str) -> bool:
+        """Whether the text has a name between these words."""
+        slot = rf"{re.escape(before)}[A-Z]\w+(?: [A-Z]\w+){{0,2}}{re.escape(after)}"
+        return re.search(slot, self._text) is not None
+
+    def _spells_out(self, acronym: str) -> bool:
+        if len(acronym) > 2:
+            return acronym.lower() in self._initials
+        # Two initials match by chance unless they are those of a name.
+        name = r"\w+ (?:of |and )?".join(map(re.escape, acronym))
+        return re.search(rf"\b{name}", self._text) is not None
 
     def _has_identifier(self, token: str) -> bool:
         return (

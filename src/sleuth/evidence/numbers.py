@@ -48,7 +48,7 @@ _WORD = rf"(?:{'|'.join(_WORDS)})\b"
 _BIG = r"(?:hundred|thousand|million|billion|trillion)\b"
 _NUMBER = re.compile(
     r"(?<![A-Za-z\d_])(?<!\w\.(?=\d))(?:(?P<radix>0x[\da-f]{1,64}|0b[01]{1,64}|0o[0-7]{1,64})\b"
-    r"|(?P<base>2|10) ?(?:\^|\*\*) ?(?P<power>\d{1,3})(?!\d)(?P<less> ?- ?1\b)?"
+    r"|(?P<base>2|10) ?(?:\^|\*\*) ?(?P<power>\d{1,2})(?!\d)(?P<less> ?- ?1\b)?"
     r"|v?(?P<digits>\d++(?:[.,]\d++|[_']\d{3}(?!\d))*+|(?<![\w.)])\.\d++)"
     r"(?:(?:e| ?[x×] ?10\^)(?P<exponent>[-+]?\d{1,3})\b)?(?P<nth>st\b|nd\b|rd\b|th\b)?"
     rf"|\b(?P<words>(?:a(?= {_BIG})|{_WORD})"
@@ -120,12 +120,14 @@ def known_figures(text: str, *, english: bool = True) -> list[Figure]:
     """What a source's text can vouch for: its figures, and the other ways to read them."""
     figures = read_figures(text, english=english)
     parts = [str(part) for f in figures for date in f.dates for part in date if part]
-    parts += re.findall(r"(?<=[A-Za-z_])\d{1,9}(?![\d.]\d)", text)
     parts += [found[0].replace(" ", "") for found in _SPACED.finditer(text)]
     parts += [a + b for a, b in re.findall(r"\b(1\d|20)\d\d[-–](\d\d)\b(?!-)", text)]
     for listed in re.findall(r"[(\[]\d+(?:,\d+)+[)\]]", text):
         parts += listed[1:-1].split(",")
-    return figures + [Figure(part, 0, 0, (Decimal(part),), loose=True) for part in parts]
+    figures += [Figure(part, 0, 0, (Decimal(part),), loose=True) for part in parts]
+    for suffix in re.findall(r"(?<=[A-Za-z_])\d{1,9}(?!\.?\d)", text):
+        figures.append(Figure(suffix, 0, 0, (Decimal(suffix),), loose=True, labelled=True))
+    return figures
 
 
 def named_units(text: str) -> frozenset[Unit]:
@@ -137,6 +139,8 @@ def agrees(stated: Figure, known: Figure, units: Collection[Unit] = ()) -> bool:
     """Whether the known figure vouches for the stated one. `units` are those named near it."""
     if stated.dates:
         return any(is_within(a, b) for a in stated.dates for b in known.dates)
+    if known.loose and known.labelled and not (stated.labelled or stated.unit == UNITS["bit"]):
+        return False  # The 3 of SHA3 stands for "SHA-3", not for three of anything.
     if stated.dotted and len(known.dotted) > 1 and not (stated.unit or known.unit):
         ours, theirs = stated.dotted, known.dotted
         if theirs[: len(ours)] == ours and (len(ours) > 1 or stated.labelled):
@@ -218,7 +222,7 @@ def _read(text: str, found: re.Match[str], english: bool) -> list[Figure]:
             or bool(re.search(r"(?i)\b(?:the|these|those|all) $", before) and not ordinal)
         )
     )
-    labelled = bool(re.search(r"(?:\b[A-Z]\w*[a-zA-Z]|[Vv]ersions?|release) $", before))
+    labelled = bool(re.search(r"(?:\b[A-Z]\w*[a-zA-Z]|[Vv]ersions?|release)[ -]$", before))
     labelled |= found[0][0] in "vV"
     written = text[start:end]
     return [Figure(written, start, end, tuple(values), unit, dotted, (), rounded, loose, labelled)]

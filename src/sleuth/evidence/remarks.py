@@ -21,6 +21,7 @@ _LINK = re.compile(
     rf"!?\[(?P<label>[^\[\]\n]{{0,300}})\]\((?P<target>(?:[^()\n]|\([^()\n]{{0,100}}\)){{0,2000}}+)\)"
     rf"|(?P<lead> ?[(<]?)(?P<url>{_URL})(?P<tail>[)>]?)"
 )
+_NEEDS_AN_OBJECT = re.compile(r"(?i)\b(?:at|see|visit|from|to|is|on|in):?\Z")
 _EVIDENCE = (
     r"(?:sources?|evidence|passages?|excerpts?|documents?|documentation|context|search results"
     r"|(?:provided|available|retrieved|given) (?:text|pages?|information|material))"
@@ -62,8 +63,7 @@ def admits_a_gap(sentence: str) -> bool:
 
 
 def only_admits_a_gap(sentence: str) -> bool:
-    gap = _UNKNOWN.search(sentence)
-    return gap is not None and not _GOES_ON.search(sentence)
+    return admits_a_gap(sentence) and not _GOES_ON.search(sentence)
 
 
 def is_framing(sentence: str) -> bool:
@@ -105,6 +105,8 @@ def vet_links(text: str, urls: Mapping[int, str], known: Collection[str]) -> tup
             lead, tail = link["lead"].strip(), link["tail"]
             kept = ("" if tail else link["lead"] * bool(lead)) + written[len(url) :]
             kept += "" if lead else tail
+            if _NEEDS_AN_OBJECT.search(text[max(0, link.start() - 8) : link.start()]):
+                kept = " (link removed)" + kept
         elif re.search(r"[:/#.]", url):
             kept = text[link.start("label") : link.end("label")]
             kept = f"[{kept}]" if kept.isdigit() else kept

@@ -58,6 +58,8 @@ class Evidence:
         self.languages: dict[int, str] = {}
         self.terms: dict[int, frozenset[str]] = {}
         self._labels: dict[int, str] = {}
+        self._closest: dict[frozenset[str], list[Statement]] = {}
+        self._holders: dict[Figure, list[Statement]] = {}
         for n, originals in sources.items():
             texts = [normalise(text) for text in originals]
             whole = "\n".join(texts)
@@ -70,8 +72,17 @@ class Evidence:
 
     def closest(self, wording: frozenset[str]) -> list[Statement]:
         """The statements that share wording with a claim, best first."""
-        sharing = (s for s in self.statements if s.shared(wording))
-        return sorted(sharing, key=lambda s: (-len(s.shared(wording)), -len(wording & s.terms)))
+        if wording not in self._closest:
+            self._closest[wording] = sorted(
+                (s for s in self.statements if s.shared(wording)),
+                key=lambda s: (-len(s.shared(wording)), -len(wording & s.terms)),
+            )
+        return self._closest[wording]
+
+    def holders(self, figure: Figure) -> list[Statement]:
+        if figure not in self._holders:
+            self._holders[figure] = [s for s in self.statements if s.holds(figure)]
+        return self._holders[figure]
 
     def columns(self) -> Iterator[tuple[int, list[Figure]]]:
         """The source and the cells of each table column that holds numbers."""
@@ -87,7 +98,7 @@ class Evidence:
     ) -> bool:
         """Whether the statement that the claim repeats gives another figure in this one's place."""
         wording -= content_terms(figure.text)
-        holders = [s for s in self.statements if s.holds(figure)]
+        holders = self.holders(figure)
         for best in self.closest(wording)[:1]:
             shared = best.shared(wording)
             rivals = (k for k in best.figures if k.kind == figure.kind and not k.loose)
@@ -99,7 +110,7 @@ class Evidence:
             )
         return False
 
-    def misplaces_name(self, name: Name, claim: Vocabulary, wording: frozenset[str]) -> bool:
+    def misplaces_name(self, name: Name, sentence: str, wording: frozenset[str]) -> bool:
         """Whether the claim repeats a statement with another name, from a passage without this."""
         own = content_terms(name.text)
         wording -= own
@@ -110,6 +121,7 @@ class Evidence:
             if Vocabulary(f"{best.passage} {self._labels[best.source]}").holds(name):
                 return False
             holders = (s for s in self.statements if own <= s.terms)
+            claim = Vocabulary(sentence)
             return any(n.kind == name.kind and not claim.holds(n) for n in best.names) and all(
                 _is_outdone(holder.shared(wording), shared, 2) for holder in holders
             )

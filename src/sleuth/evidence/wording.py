@@ -29,6 +29,7 @@ _LANGUAGES = {language: frozenset(words.split()) for language, words in _COMMON_
 _VIETNAMESE = re.compile("[ơưđ\u1ea0-\u1ef9]")
 _NOT_LATIN = re.compile(r"[^\W\d_\x00-\u02af\u1e00-\u1eff]")
 _PUNCTUATION = str.maketrans("’‘‐‑−\u202f\u2009", "''---\xa0\xa0", "\u200b\u200c\u200d\u2060\xad")
+_STROKED = str.maketrans("łøđı", "lodi")
 _SUPERSCRIPT = re.compile("(?<=\\d)[⁰¹²³⁴-⁹]+")
 _REPORTING = frozenset(
     re.findall(
@@ -62,7 +63,8 @@ def fold(text: str) -> str:
     """Without case or accents."""
     if text.isascii():
         return text.lower()
-    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
+    decomposed = unicodedata.normalize("NFKD", text.casefold())
+    return re.sub("[\u0300-\u036f]", "", decomposed).translate(_STROKED)
 
 
 def content_terms(text: str) -> frozenset[str]:

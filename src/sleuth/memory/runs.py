@@ -21,7 +21,8 @@ RESUMABLE = ("running", "waiting", "cancelled", "failed")
 
 
 class LeaseLostError(SleuthError):
-    """The run was cancelled, purged or taken over."""
+    def __init__(self, run_id: str) -> None:
+        super().__init__(f"Run {run_id} was cancelled or taken over.")
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Lease:
         if not connection.execute(
             runs.update().where(self.current).values(lease_token=self.token)
         ).rowcount:
-            raise LeaseLostError(f"Run {self.run_id} was cancelled or taken over.")
+            raise LeaseLostError(self.run_id)
 
     @property
     def current(self) -> ColumnElement[bool]:
@@ -125,6 +126,10 @@ class Runs:
                 tokens = select(runs.c.lease_token).where(runs.c.run_id.in_(batch))
                 held.update(connection.scalars(tokens))
         return [lease for lease in leases if lease.token not in held]
+
+    def confirm(self, lease: Lease) -> None:
+        if self.lost([lease]):
+            raise LeaseLostError(lease.run_id)
 
     def append(self, lease: Lease, key: object, event: Event) -> Event | None:
         """Number and store the event. None if one with this key is stored already."""

@@ -51,13 +51,13 @@ class Toolbox:
                 signature=signature[:SIGNATURE_CHARACTERS],
             )
 
-    def mark_success(self, lease: Lease, call_id: str, tool_name: str) -> None:
+    def mark_success(self, lease: Lease, call_id: str, tool_name: str, signature: str) -> None:
         successes = tool_registry.c.success_count + 1
-        self._count(lease, call_id, tool_name, success_count=successes, fail_streak=0)
+        self._count(lease, call_id, tool_name, signature, success_count=successes, fail_streak=0)
 
-    def mark_fail(self, lease: Lease, call_id: str, tool_name: str) -> None:
+    def mark_fail(self, lease: Lease, call_id: str, tool_name: str, signature: str) -> None:
         failures, streak = tool_registry.c.fail_count + 1, tool_registry.c.fail_streak + 1
-        self._count(lease, call_id, tool_name, fail_count=failures, fail_streak=streak)
+        self._count(lease, call_id, tool_name, signature, fail_count=failures, fail_streak=streak)
 
     def records(self) -> dict[str, ToolRecord]:
         query = tool_registry.select().order_by(tool_registry.c.tool_name)
@@ -71,7 +71,9 @@ class Toolbox:
         proven = [record for record in proven if record.reliability > 0.5]
         return max(proven, key=lambda record: record.reliability).tool_name if proven else None
 
-    def _count(self, lease: Lease, call_id: str, tool_name: str, **counters: Any) -> None:
+    def _count(
+        self, lease: Lease, call_id: str, tool_name: str, signature: str, **counters: Any
+    ) -> None:
         """The logged call's flag and the counter change together, so a repeat counts nothing."""
         uncounted = (tool_calls.c.call_id == call_id) & (tool_calls.c.counted == 0)
         change = tool_registry.update().where(tool_registry.c.tool_name == tool_name)
@@ -82,6 +84,7 @@ class Toolbox:
                 tool_calls.update().where(uncounted).values(counted=1)
             ).rowcount:
                 return
-            if not connection.execute(change).rowcount:  # A reset emptied the registry.
-                insert_once(connection, tool_registry, tool_name=tool_name, signature=tool_name)
+            if not connection.execute(change).rowcount:  # Made for one run, or lost to a reset.
+                signature = signature[:SIGNATURE_CHARACTERS]
+                insert_once(connection, tool_registry, tool_name=tool_name, signature=signature)
                 connection.execute(change)

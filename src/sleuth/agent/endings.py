@@ -1,0 +1,35 @@
+"""Ends a run from outside the graph: cancelled, failed, or paused for approval."""
+
+from typing import Any
+
+from sleuth.events import Answer, ErrorEvent, Status, Usage
+from sleuth.graph.release import released
+from sleuth.memory.runs import Lease, Runs
+
+
+def unfinished_answer(
+    runs: Runs, run_id: str, status: Status, state: dict[str, Any], *warnings: str
+) -> Answer:
+    """What the user has been shown so far, and what it cost by the last checkpoint."""
+    pieces, sources = released(runs.events(run_id))
+    return Answer(
+        run_id=run_id,
+        status=status,
+        mode=state.get("mode", "model"),
+        answer="".join(pieces),
+        sources=sources,
+        warnings=[*state.get("warnings", []), *warnings],
+        usage=Usage.model_validate(state.get("usage", {})),
+        context_tokens=state.get("context_tokens", []),
+    )
+
+
+def fail(runs: Runs, lease: Lease, state: dict[str, Any], message: str) -> None:
+    runs.append(lease, (lease.token, "error"), ErrorEvent(message=message))
+    runs.settle(lease, unfinished_answer(runs, lease.run_id, "failed", state, message), "Failed")
+
+
+def pause(runs: Runs, lease: Lease, state: dict[str, Any]) -> None:
+    answer = unfinished_answer(runs, lease.run_id, "waiting", state)
+    answer.plan = state["topics"]
+    runs.settle(lease, answer, "Waiting for approval of the plan")

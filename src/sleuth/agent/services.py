@@ -1,0 +1,72 @@
+"""Opens everything that the graph needs, and closes it in the right order."""
+
+from asyncio import to_thread
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from langchain_core.tools import BaseTool
+
+from sleuth.agent.backend import open_stores
+from sleuth.evidence.selection import Selector
+from sleuth.graph.context import Run, Services
+from sleuth.llm.client import open_models
+from sleuth.memory.bundle import Memory
+from sleuth.memory.requests import RunRequest
+from sleuth.memory.runs import Lease
+from sleuth.settings import Settings
+from sleuth.stores import Stores
+from sleuth.tools.base import Tool
+from sleuth.tools.catalog import Catalog
+from sleuth.tools.documents import files_tool, vector_search_tool
+from sleuth.tools.web import Web
+
+
+@asynccontextmanager
+async def opened_services(
+    settings: Settings, own_tools: Sequence[BaseTool] = ()
+) -> AsyncIterator[Services]:
+    async with AsyncExitStack() as stack:
+        models = open_models(settings)
+        if models:
+            stack.push_async_callback(models.aclose)
+        stores = await to_thread(open_stores, settings)
+        stack.push_async_callback(to_thread, stores.close)
+        memory = Memory(stores, models and models.memory, settings.lease_seconds)
+        stack.push_async_callback(to_thread, memory.conversations.close)
+        web = Web(settings, stores, memory.findings.search)
+        stack.push_async_callback(web.aclose)
+
+        tools = [*web.tools(), vector_search_tool(memory.documents, memory.search_past)]
+        tools += await to_thread(_optional_tools, stores, own_tools)
+        warnings: list[str] = []
+        if settings.mcp_config:
+            from sleuth.tools.mcp import McpServers
+
+            servers = await to_thread(McpServers, settings.mcp_config)
+            stack.push_async_callback(servers.aclose)
+            tools += await servers.start()
+            warnings = servers.warnings
+        catalog = Catalog(tools, stores.embeddings, stores.read_only, warnings)
+        for tool in tools:
+            await to_thread(memory.toolbox.register_tool, tool.name, tool.signature)
+        yield Services(settings, stores, memory, models, Selector(stores.embeddings), web, catalog)
+
+
+def make_run(lease: Lease, request: RunRequest, on_event: Callable[[], None] = lambda: None) -> Run:
+    has_files = request.docs or request.attachments
+    files = files_tool(request.docs, request.attachments) if has_files else None
+    return Run(lease, request, files, on_event)
+
+
+def _optional_tools(stores: Stores, own_tools: Sequence[BaseTool]) -> list[Tool]:
+    """Their libraries are slow to import, so that happens only when they are used."""
+    tools: list[Tool] = []
+    if stores.read_only:
+        from sleuth.tools.sql import sql_tools
+
+        tools += sql_tools(stores.read_only)
+    if own_tools:
+        from sleuth.tools.langchain import from_langchain
+
+        tools += map(from_langchain, own_tools)
+    return tools

@@ -1,0 +1,7 @@
+"""The `sleuth` command."""
+
+
+def main() -> None:
+    from sleuth.cli.app import run
+
+    run()

@@ -1,0 +1,44 @@
+"""Mounts the commands, and turns expected errors into one message and an exit status."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from sleuth.cli import ask, db, documents, runs, toolbox
+from sleuth.errors import UsageError
+
+
+def make_app() -> typer.Typer:
+    app = typer.Typer(
+        help="A research agent that checks each claim against its source.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.command()(ask.ask)
+    app.command()(toolbox.tools)
+    app.command()(runs.feedback)
+    app.command()(documents.ingest)
+    app.add_typer(runs.app, name="runs")
+    app.add_typer(documents.collections_app, name="collections")
+    app.add_typer(db.app, name="db")
+    return app
+
+
+def run(arguments: Sequence[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        make_app()(arguments, prog_name="sleuth")
+    except Exception as error:
+        from sleuth.agent.backend import explain
+        from sleuth.evidence.inert import plain_text
+
+        if not (message := explain(error)):
+            raise
+        print(f"sleuth: {plain_text(message)}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,108 @@
+"""`sleuth ask`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Generator
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sleuth.cli.options import AsJson, print_json
+
+if TYPE_CHECKING:
+    from sleuth import Agent, Answer, Event
+    from sleuth.cli.display import RunDisplay
+
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="Also write a .md, .html or .json report.")
+]
+
+
+def ask(
+    question: Annotated[str, typer.Argument(help="Up to 8,000 characters.")],
+    docs: Annotated[
+        list[Path] | None, typer.Option(help="Research this file or folder. May be repeated.")
+    ] = None,
+    web: Annotated[bool, typer.Option("--web", help="With --docs, use the web too.")] = False,
+    deep: Annotated[bool, typer.Option("--deep", help="Write an audited report.")] = False,
+    approve: Annotated[
+        bool, typer.Option("--approve", help="With --deep, approve or edit the plan first.")
+    ] = False,
+    user: Annotated[str, typer.Option(help="Whose memory to use.")] = "local",
+    thread: Annotated[str | None, typer.Option(help="Continue this conversation.")] = None,
+    no_memory: Annotated[
+        bool, typer.Option("--no-memory", help="Recall nothing and learn nothing.")
+    ] = False,
+    output: Output = None,
+    as_json: AsJson = False,
+) -> None:
+    """Research a question, and answer with sources."""
+    from sleuth import Agent
+    from sleuth.cli.report import check_report_path
+
+    if output:
+        check_report_path(output)
+    with Agent() as agent:
+        events = agent.stream(
+            question,
+            user=user,
+            thread=thread,
+            deep=deep,
+            approve_plan=approve,
+            memory=not no_memory,
+            docs=docs or (),
+            web=web or not docs,
+        )
+        present(agent, events, question, output, as_json)
+
+
+def present(
+    agent: Agent,
+    events: Generator[Event, None, None],
+    question: str,
+    output: Path | None,
+    as_json: bool,
+) -> None:
+    from sleuth.cli.display import RunDisplay
+    from sleuth.cli.report import write_report
+
+    display = RunDisplay(stream_text=not as_json)
+    answer = _watch(display, events)
+    if answer.status == "waiting" and sys.stdin.isatty() and not as_json:
+        plan = _review(display, answer.plan)
+        answer = _watch(display, agent.stream_resumed(answer.run_id, plan=plan))
+
+    if as_json:
+        print_json(answer.model_dump())
+    display.conclude(answer)
+    if answer.status == "waiting":
+        display.note(
+            f"To approve: sleuth runs resume {answer.run_id}. "
+            'To edit, add --plan "SUB-QUESTION" for each one.'
+        )
+    elif answer.status in ("failed", "cancelled"):
+        raise typer.Exit(1)
+    elif output:
+        write_report(question, answer, output)
+
+
+def _watch(display: RunDisplay, events: Generator[Event, None, None]) -> Answer:
+    try:
+        with closing(events):
+            return display.watch(events)
+    except KeyboardInterrupt:
+        if display.run_id:
+            display.note(f"Cancelled. To go on: sleuth runs resume {display.run_id}")
+        raise typer.Exit(130) from None
+
+
+def _review(display: RunDisplay, plan: list[str]) -> list[str]:
+    for topic in plan:
+        display.note(f"- {topic}", style="")
+    if typer.confirm("Research these?", default=True, err=True):
+        return plan
+    display.note("Type your own sub-questions, one a line, and then an empty line.", style="")
+    return list(iter(lambda: typer.prompt("-", default="", show_default=False, err=True), ""))

@@ -1,0 +1,105 @@
+"""Shows a run: progress on stderr, the answer on stdout."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from sleuth.errors import SleuthError
+from sleuth.events import Answer, ErrorEvent, Event, SourceEvent, SummaryEvent, TextEvent
+from sleuth.evidence.inert import fetch_note, plain_line
+
+
+class RunDisplay:
+    """A spinner in a terminal, plain lines in a pipe."""
+
+    def __init__(self, *, stream_text: bool) -> None:
+        self.run_id = ""
+        self._stream_text = stream_text
+        self._console = Console(stderr=True, highlight=False, soft_wrap=True)
+        self._spinner = self._console.status(Text("Starting"))
+        self._shown = 0
+        self._open_line = False
+        self._error = self._ending = ""
+
+    def watch(self, events: Iterable[Event]) -> Answer:
+        """Show the events that have not been shown yet, and give the result."""
+        last: Event | None = None
+        self._spin()
+        try:
+            for last in events:
+                self.run_id = last.run_id
+                if not last.seq or last.seq > self._shown:
+                    self._shown = last.seq
+                    self._show(last)
+        finally:
+            self._spinner.stop()
+            self._end_line()
+        if not isinstance(last, SummaryEvent) or not last.result:
+            raise SleuthError("The run was deleted before it ended.")
+        self._ending = last.description
+        return last.result
+
+    def conclude(self, answer: Answer) -> None:
+        if self._stream_text and answer.sources:
+            print("\nSources:")
+            for source in answer.sources:
+                note = fetch_note(source)
+                print(f"[{source.n}] {plain_line(source.title)}")
+                print(f"    {plain_line(source.url, 2000)}" + (f" ({note})" if note else ""))
+        sys.stdout.flush()
+        if answer.status == "failed":
+            message = self._error or " ".join(answer.warnings)
+            self.note(f"sleuth: {message}", "red")
+            return
+        for warning in answer.warnings:
+            self.note(f"Warning: {warning}", "yellow")
+        for sentence in answer.unsupported:
+            self.note(f"Withheld: {sentence}", "yellow")
+        usage = answer.usage
+        self.note(
+            f"{self._ending}. Model calls: {usage.llm_calls}, searches: {usage.searches}, "
+            f"downloads: {usage.downloads}, {usage.seconds:.1f} s. Run {answer.run_id}"
+        )
+
+    def note(self, text: str, style: str = "dim") -> None:
+        self._console.print(Text(plain_line(text, 2000), style=style))
+
+    def _show(self, event: Event) -> None:
+        if isinstance(event, TextEvent):
+            if self._stream_text:
+                self._spinner.stop()
+                print(event.text, end="", flush=True)
+                self._open_line = not event.text.endswith("\n")
+        elif isinstance(event, ErrorEvent):
+            self._error = event.message
+        elif not isinstance(event, SourceEvent) and not getattr(event, "result", None):
+            if not (self._open_line and sys.stdout.isatty()):
+                self.note(event.description)
+            self._spinner.update(Text("Working"))
+
+    def _spin(self) -> None:
+        if self._console.is_terminal:
+            self._spinner.start()
+
+    def _end_line(self) -> None:
+        if self._open_line:
+            print()
+            self._open_line = False
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Columns in a terminal; tab-separated lines in a pipe."""
+    cells = [[plain_line(str(cell), 300) for cell in row] for row in rows]
+    if not sys.stdout.isatty():
+        print(*("\t".join(row) for row in [headers, *cells]), sep="\n")
+        return
+    table = Table(box=None)
+    for header in headers:
+        table.add_column(header, overflow="fold", no_wrap=header in ("run", "id"))
+    for row in cells:
+        table.add_row(*map(Text, row))
+    Console().print(table)

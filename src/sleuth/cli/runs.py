@@ -1,0 +1,163 @@
+"""`sleuth runs ...` and `sleuth feedback`."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from sleuth.cli.ask import Output, present
+from sleuth.cli.options import AsJson, print_json
+from sleuth.cli.session import opened_stores
+from sleuth.errors import UsageError
+
+if TYPE_CHECKING:
+    from sleuth.agent.runner import Runner
+    from sleuth.memory.runs import RunRecord
+
+T = TypeVar("T")
+RunId = Annotated[str, typer.Argument(metavar="RUN_ID")]
+
+app = typer.Typer(help="Past and unfinished runs.", no_args_is_help=True)
+
+
+class Verdict(StrEnum):
+    GOOD = "good"
+    BAD = "bad"
+
+
+@app.command("list")
+def list_runs(
+    user: Annotated[str | None, typer.Option(help="Only this user's runs.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the newest ones.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first."""
+    from sleuth.cli.display import print_table
+    from sleuth.memory.runs import Runs
+
+    with opened_stores() as stores:
+        rows = [record.overview() for record in Runs(stores).newest(user, limit)]
+    if as_json:
+        return print_json(rows)
+    columns = ("run_id", "status", "created_at", "user", "question")
+    return print_table(
+        ("run", "status", "started", "user", "question"),
+        ([row[column][:80] for column in columns] for row in rows),
+    )
+
+
+@app.command()
+def show(run_id: RunId, output: Output = None, as_json: AsJson = False) -> None:
+    """Show a run: its steps, and its answer with the quoted passages and fetch dates."""
+    from sleuth.cli.report import check_report_path, markdown_report, write_report
+    from sleuth.evidence.inert import literal_markdown
+    from sleuth.memory.log import ToolLog
+    from sleuth.memory.runs import Runs
+
+    if output:
+        check_report_path(output)
+    with opened_stores() as stores:
+        record = Runs(stores).get(run_id)
+        calls = ToolLog(stores).of_run(run_id)
+    question, result = record.request.question, record.result
+    if output:
+        if not result:
+            raise UsageError(f"Run {run_id} has no result yet. Try `sleuth runs resume {run_id}`.")
+        write_report(question, result, output)
+    if as_json:
+        logged = [
+            {"tool": call.tool, "args": call.args, "result": call.result, "score": call.score}
+            for call in calls
+        ]
+        print_json(
+            {**record.overview(), **(result.model_dump() if result else {}), "tool_runs": logged}
+        )
+    elif not output:
+        unfinished = f"# {literal_markdown(question)}\n\nStatus: {record.status}"
+        print(markdown_report(question, result).rstrip() if result else unfinished)
+        if calls:
+            print("\n## Tool calls\n")
+        for call in calls:
+            print(
+                f"- {literal_markdown(f'{call.call}: {call.result}', 500)} (score {call.score:.2f})"
+            )
+
+
+@app.command()
+def resume(
+    run_id: RunId,
+    plan: Annotated[
+        list[str] | None, typer.Option(help="A sub-question, in place of the waiting plan's.")
+    ] = None,
+    output: Output = None,
+    as_json: AsJson = False,
+) -> None:
+    """Take an unfinished run over and continue it."""
+    from sleuth import Agent
+    from sleuth.cli.report import check_report_path
+
+    if output:
+        check_report_path(output)
+    question = _record(run_id).request.question if output else ""
+    with Agent() as agent:
+        present(agent, agent.stream_resumed(run_id, plan=plan), question, output, as_json)
+
+
+@app.command()
+def cancel(run_id: RunId, as_json: AsJson = False) -> None:
+    """Stop a run, wherever it is running."""
+
+    async def stop(runner: Runner) -> str:
+        await runner.cancel(run_id)
+        return runner.services.memory.runs.get(run_id).status
+
+    status = with_runner(stop)
+    if as_json:
+        print_json({"run_id": run_id, "status": status})
+    else:
+        print("Cancelled." if status == "cancelled" else f"The run had ended already: {status}.")
+
+
+@app.command()
+def prune(
+    days: Annotated[int, typer.Option(min=0, max=36_500, help="Keep runs newer than this.")] = 30,
+) -> None:
+    """Delete the checkpoints and events of old, ended runs. Their results stay."""
+    from sleuth.schema import now
+
+    pruned = with_runner(lambda runner: runner.prune(now() - timedelta(days=days)))
+    print(f"Runs pruned: {pruned}")
+
+
+def feedback(run_id: RunId, verdict: Verdict) -> None:
+    """Say whether a run's answer was good or bad, so that later plans learn from it."""
+    from sleuth.memory.bundle import Memory
+
+    with opened_stores() as stores:
+        changed = Memory(stores).give_feedback(run_id, good=verdict is Verdict.GOOD)
+    print(f"Recorded. Lessons changed: {changed}")
+
+
+def with_runner(work: Callable[[Runner], Awaitable[T]]) -> T:
+    import asyncio
+
+    from sleuth.agent.runner import Runner
+    from sleuth.settings import load_settings
+
+    async def run() -> T:
+        # No tool will be called, so no MCP server need be started.
+        async with Runner.open(load_settings(mcp_config=None)) as runner:
+            return await work(runner)
+
+    return asyncio.run(run())
+
+
+def _record(run_id: str) -> RunRecord:
+    from sleuth.memory.runs import Runs
+
+    with opened_stores() as stores:
+        return Runs(stores).get(run_id)

@@ -1,0 +1,81 @@
+"""Wires the nodes together."""
+
+from asyncio import to_thread
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+
+from sleuth.graph.approve import approve
+from sleuth.graph.audit import audit
+from sleuth.graph.context import Run, Services, Visit
+from sleuth.graph.execute_tool import execute_tool
+from sleuth.graph.finish import finish
+from sleuth.graph.learning import log_run, score, update_toolbox
+from sleuth.graph.plan import plan
+from sleuth.graph.recall import recall
+from sleuth.graph.state import State, fresh_state
+from sleuth.graph.write import write
+
+Graph = CompiledStateGraph[State, None, MessagesState, State]
+Node = Callable[[Visit], Awaitable[State]]
+RunFinder = Callable[[State, RunnableConfig, bool], Awaitable[tuple[Services, Run]]]
+"""Gives the run that a node works for. The flag is true at the node that opens a run."""
+
+NODES = (recall, plan, approve, execute_tool, log_run, score, update_toolbox, write, audit, finish)
+
+
+def recursion_limit(max_steps: int) -> int:
+    """Above anything that Sleuth's own limits allow, so that they end a run and not LangGraph."""
+    return len(NODES) * (max_steps + 4)
+
+
+def build_graph(find_run: RunFinder, checkpointer: BaseCheckpointSaver[Any] | None = None) -> Graph:
+    graph = StateGraph(State, input_schema=MessagesState)
+    for node in NODES:
+        graph.add_node(node.__name__, _visiting(node, find_run), input_schema=State)
+    graph.add_edge(START, "recall")
+    graph.add_edge("recall", "plan")
+    graph.add_conditional_edges("plan", _after_plan, ["approve", "execute_tool", "write"])
+    graph.add_edge("approve", "execute_tool")
+    graph.add_edge("execute_tool", "log_run")
+    graph.add_edge("log_run", "score")
+    graph.add_edge("score", "update_toolbox")
+    graph.add_edge("update_toolbox", "plan")
+    graph.add_conditional_edges("write", _after_write, ["plan", "audit"])
+    graph.add_conditional_edges("audit", _after_audit, ["write", "finish"])
+    graph.add_edge("finish", END)
+    return graph.compile(checkpointer, name="sleuth")
+
+
+def _after_plan(state: State) -> str:
+    if not state["calls"]:
+        return "write"
+    return "approve" if state["topics"] and state["step"] == 1 else "execute_tool"
+
+
+def _after_write(state: State) -> str:
+    return "plan" if state["replan"] else "audit"
+
+
+def _after_audit(state: State) -> str:
+    return "write" if state["objections"] else "finish"
+
+
+def _visiting(node: Node, find_run: RunFinder) -> Any:
+    async def visit_node(state: State, config: RunnableConfig) -> State:
+        opening = node is recall
+        services, run = await find_run(state, config, opening)
+        start = fresh_state() if opening else State()
+        # The namespace holds the task id, which LangGraph derives from the checkpoint.
+        key = config["metadata"]["langgraph_checkpoint_ns"]
+        visit = Visit(services, run, {**state, **start}, key)
+        update = await node(visit)
+        # An owner that was replaced meanwhile must not reach the checkpointer.
+        await to_thread(services.memory.runs.confirm, run.lease)
+        return {**start, **update, **visit.accounts(), "run_id": run.lease.run_id}
+
+    return visit_node

@@ -1,0 +1,93 @@
+"""The earlier turns: what of them fits a prompt, and what they answer without research."""
+
+import re
+from collections.abc import Sequence
+
+from sleuth.evidence.citations import strip_citations
+from sleuth.evidence.inert import plain_line
+from sleuth.evidence.tokens import clip_tokens, count_tokens
+from sleuth.memory.summary import Turn
+
+_GREETING = re.compile(
+    r"(hi|hello|hey|hiya|good (morning|afternoon|evening)|hola|hallo|bonjour|xin chào|你好)"
+    r"( there| sleuth| again)?"
+)
+_THANKS = re.compile(
+    r"((ok|okay|great|nice|perfect|cool) )?(many )?(thanks?|thank you|thx|cheers|merci|danke"
+    r"|gracias|cảm ơn|谢谢)( (a lot|so much|very much|again|sleuth))?( that helps?| that helped)?"
+    r"|ok|okay|great|perfect|got it|bye|goodbye"
+)
+_ORDINALS = {"first": 0, "second": 1, "third": 2, "last": -1, "previous": -1}
+_WHICH = "|".join(_ORDINALS)
+_OWN_QUESTION = re.compile(
+    r"(please )?(remind me |tell me |do you remember )?what (was |is |s )?"
+    rf"((my|the) (very )?(?P<before>{_WHICH}) (question|message|thing)( i asked( you)?)?( was)?"
+    rf"|did i (just )?(ask|say)( you)?( (?P<after>{_WHICH}))?)"
+    r"( again| here| today| in (this|our) (chat|conversation|thread))?"
+)
+_LEANS_ON_EARLIER = re.compile(
+    r"^(and|but|so|also|what about|how about)\b|^(\S+ ){0,4}(it|its|they|their|them)\b"
+    r"|\b(that|those|these|this)( one)?$|\b(that one|the same|the former|the latter)\b"
+    r"|^(\S+ ){0,3}(is|was|does|did|can|are) (that|this|those|these)\b"
+)
+_SHORT_QUESTION_WORDS = 4
+
+
+def direct_reply(question: str, turns: Sequence[Turn]) -> str:
+    """The reply to small talk, or to a question about the user's own questions. Else nothing."""
+    words = _words(question)
+    if _GREETING.fullmatch(words):
+        return "Hello. Ask me a question, and I will research it and cite my sources."
+    if _THANKS.fullmatch(words):
+        return "Glad to help. Ask again whenever you like."
+    if not (asked := _OWN_QUESTION.fullmatch(words)):
+        return ""
+    which = asked["before"] or asked["after"] or "last"
+    if not turns or _ORDINALS[which] >= len(turns):
+        return f"This conversation has no {which} question before this one."
+    return f"Your {which} question was: “{plain_line(turns[_ORDINALS[which]].question, 2000)}”"
+
+
+def focus_of(question: str, turns: Sequence[Turn]) -> str:
+    """The question, after the one that it leans on if it is a follow-up."""
+    if not _is_follow_up(question):
+        return question
+    asked = [turn.question for turn in turns if not direct_reply(turn.question, [])]
+    subject = next((each for each in reversed(asked) if not _is_follow_up(each)), None)
+    subject = subject or (asked[-1] if asked else "")
+    return f"{clip_tokens(subject, 80)} {question}".strip()
+
+
+def render(turns: Sequence[Turn]) -> list[str]:
+    return [
+        f"User ({number}): {turn.question}\nAssistant: {strip_citations(turn.answer)}"
+        for number, turn in enumerate(turns, 1)
+    ]
+
+
+def recent(rendered: Sequence[str], budget: int) -> list[str]:
+    """The newest turns that fit; the very newest always, clipped if it must be."""
+    kept: list[str] = []
+    for text in reversed(rendered):
+        if (size := count_tokens(text)) > budget:
+            return kept or [clip_tokens(text, budget)]
+        kept.insert(0, text)
+        budget -= size
+    return kept
+
+
+def pointer(summary_id: str, turns: Sequence[Turn], summary: str, budget: int) -> str:
+    opening = clip_tokens(turns[0].question, 40)
+    text = f"All {len(turns)} turns are in summary {summary_id}. The first question: {opening}"
+    return clip_tokens(f"{text}\n{summary}".strip(), budget)
+
+
+def _is_follow_up(question: str) -> bool:
+    words = _words(question)
+    fragment = len(words.split()) <= _SHORT_QUESTION_WORDS and question.isascii()
+    asks_definition = re.match(r"(what|who) (is|are|s|was) ", words)
+    return bool(_LEANS_ON_EARLIER.search(words)) or (fragment and not asks_definition)
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.casefold()))

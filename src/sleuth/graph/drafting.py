@@ -1,0 +1,90 @@
+"""Has the writer model answer, through the gate."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import aclosing
+
+from sleuth.evidence.citations import strip_citations
+from sleuth.evidence.claims import ClaimChecker
+from sleuth.graph import prompts
+from sleuth.graph.asking import TOO_LONG
+from sleuth.graph.budget import Section
+from sleuth.graph.budget import prompts as fitted_prompts
+from sleuth.graph.context import Visit
+from sleuth.graph.gate import Gate
+from sleuth.graph.sources import number_sources, render_sources
+from sleuth.graph.state import State
+from sleuth.llm.client import ChatModel
+from sleuth.llm.errors import ContextTooLongError, ModelError, StreamBrokenError
+
+ANSWER_TOKENS = 2500
+REPORT_TOKENS = 4000
+MOST_CONTINUATIONS = 2
+
+
+def checker_for(state: State) -> ClaimChecker:
+    question, recalled = state["question"], state["recalled"]
+    if state["chatting"]:
+        return ClaimChecker(
+            question, {1: [question, *recalled["conversation"], *recalled["facts"]]}
+        )
+    sources = number_sources(state["evidence"])
+    return ClaimChecker(
+        question,
+        {n: [source.title, *source.passages] for n, source in sources.items()},
+        urls={n: source.url for n, source in sources.items()},
+        context="\n".join([state["focus"].removesuffix(question), *recalled["facts"]]),
+    )
+
+
+async def draft(visit: Visit, model: ChatModel, gate: Gate) -> None:
+    """Raises ModelError, or TimeoutError at the run's time limit."""
+    async with asyncio.timeout(visit.seconds_left):
+        for _ in range(MOST_CONTINUATIONS):
+            try:
+                return await _stream(visit, model, gate)
+            except StreamBrokenError:
+                gate.restart()
+        return await _stream(visit, model, gate)
+
+
+async def _stream(visit: Visit, model: ChatModel, gate: Gate) -> None:
+    deep = visit.request.deep
+    system = (
+        prompts.CHAT if visit.state["chatting"] else prompts.WRITE_DEEP if deep else prompts.WRITE
+    )
+    room = REPORT_TOKENS if deep else ANSWER_TOKENS
+    for messages in fitted_prompts(visit, system, _sections(visit, gate.passed)):
+        try:
+            async with aclosing(
+                model.stream(messages, max_tokens=room, spend=visit.spend)
+            ) as reply:
+                async for text in reply:
+                    await gate.feed(text)
+                    if gate.closed:
+                        break
+        except ContextTooLongError:
+            continue
+        return await gate.end()
+    raise ModelError(TOO_LONG)
+
+
+def _sections(visit: Visit, written: str) -> Sequence[Section]:
+    state, recalled, wishes = visit.state, visit.state["recalled"], visit.request.instructions
+    sources = [] if state["chatting"] else render_sources(state["evidence"])
+    last_draft = "".join(piece["text"] for piece in state["draft"])
+    return [
+        Section("The user's wishes for the reply", [wishes] if wishes else [], worth=4),
+        Section("About the user", recalled["facts"], worth=2),
+        Section("Conversation", recalled["conversation"], worth=3, newest_last=True),
+        Section("Sources", sources, worth=8),
+        Section("Sub-questions", state["topics"], worth=1),
+        Section("Your last draft", [last_draft] if last_draft else [], worth=5),
+        Section("Write it again, whole, and fix these problems", state["objections"], worth=8),
+        Section("Question", [state["question"]], worth=9),
+        Section(
+            "Your reply so far, to be continued without repeating it",
+            [strip_citations(written)] if written else [],
+            worth=8,
+        ),
+    ]

@@ -1,0 +1,96 @@
+"""Stands between the model and the user: a sentence passes only when the claim check lets it."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from sleuth.evidence.citations import strip_citations
+from sleuth.evidence.claims import Checked, ClaimChecker
+from sleuth.evidence.inert import plain_line
+from sleuth.evidence.sentences import SentenceSplitter, split_sentences
+from sleuth.graph.prompts import NO_ANSWER
+
+Sink = Callable[[str, Sequence[int]], Awaitable[None]]
+
+MOST_REPEATS = 3
+MOST_UNSUPPORTED = 12
+
+
+class Gate:
+    def __init__(self, checker: ClaimChecker, sink: Sink, earlier: str = "") -> None:
+        """`earlier` is text that was released before a crash. It is never said again."""
+        self.passed = earlier
+        self.unsupported: list[str] = []
+        self._checker, self._sink = checker, sink
+        self._splitter = SentenceSplitter()
+        self._held: list[Checked] = []
+        self._said = {_gist(piece) for piece in split_sentences(earlier)}
+        self._before_break = set(self._said)
+        self._repeats = 0
+        self._declined = False
+
+    @property
+    def closed(self) -> bool:
+        """The model declined, or is going round in circles. Reading on would only cost tokens."""
+        rambling = self._repeats >= MOST_REPEATS or len(self.unsupported) >= MOST_UNSUPPORTED
+        return rambling or self._declined
+
+    async def feed(self, text: str) -> None:
+        for piece in self._splitter.feed(text):
+            await self._admit(piece)
+
+    async def end(self) -> None:
+        for piece in self._splitter.flush():
+            await self._admit(piece)
+        while self._held and _introduces(self._held[-1].text):
+            self._held.pop()
+        if self.passed:
+            await self._pass_held()
+
+    def restart(self) -> None:
+        """Forget the half sentence of a broken reply. The next one may begin from the top."""
+        self._splitter, self._held = SentenceSplitter(), []
+        self._before_break = set(self._said)
+
+    async def _admit(self, piece: str) -> None:
+        if "</think>" in piece:  # What came before a lone closing tag was reasoning.
+            piece, self._held, self.unsupported = piece.rpartition("</think>")[2], [], []
+        gist = _gist(piece)
+        if NO_ANSWER in piece:
+            self._declined = not self.passed
+        if self.closed or NO_ANSWER in piece or (gist and gist in self._before_break):
+            return
+        checked = self._checker.check(piece)
+        if checked.is_claim and gist in self._said:
+            self._repeats += 1
+        elif checked.problems:
+            self._withhold(piece)
+        elif checked.text:
+            # Headings and lead-ins wait for a claim, so that they never stand alone.
+            self._held.append(checked)
+            if checked.is_claim:
+                await self._pass_held()
+
+    def _withhold(self, piece: str) -> None:
+        sentence = plain_line(strip_citations(piece), 1000)
+        if sentence in self.unsupported:
+            self._repeats += 1
+        else:
+            self.unsupported.append(sentence)
+        last = self._held[-1].text if self._held else self.passed
+        breaks = piece[len(piece.rstrip()) :].count("\n") - last[len(last.rstrip()) :].count("\n")
+        if breaks > 0 and last:
+            self._held.append(Checked("\n" * breaks, (), (), is_claim=False))
+
+    async def _pass_held(self) -> None:
+        held, self._held = self._held, []
+        for checked in held:
+            await self._sink(checked.text, checked.cited)
+            self.passed += checked.text
+            self._said.add(_gist(checked.text))
+
+
+def _gist(piece: str) -> str:
+    return "".join(filter(str.isalnum, strip_citations(piece).casefold()))
+
+
+def _introduces(text: str) -> bool:
+    return not text.strip() or text.lstrip().startswith("#") or text.rstrip(" \n*").endswith(":")

@@ -1,0 +1,71 @@
+"""Plans without a model: the user's own material first, then the web, then more of its hits."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from sleuth.evidence.selection import question_parts
+from sleuth.graph.context import Visit
+from sleuth.graph.offering import URL
+from sleuth.graph.state import PlannedCall, State
+from sleuth.graph.toolkit import legal_tools
+
+MOST_SEARCHES = 4
+FURTHER_HITS = 3
+_WEB_SEARCHES = ("web_search", "wikipedia_search", "arxiv_search")
+
+
+def plan_by_rule(visit: Visit) -> list[PlannedCall]:
+    """The first kind of step that is still untried; nothing once the evidence is enough."""
+    state = visit.state
+    if state["verdict"] == "sufficient" and not state["replan"]:
+        return [] if state["outcomes"] else own_material_calls(visit)
+    return next(filter(None, (untried(state, calls) for calls in _steps(visit))), [])
+
+
+def own_material_calls(visit: Visit) -> list[PlannedCall]:
+    """Files given with the question and ingested documents are always searched."""
+    names = ["search_files"] * bool(visit.run.files)
+    names += ["vector_search"] * visit.state["recalled"]["has_documents"]
+    return [PlannedCall(tool=name, args={"query": visit.state["focus"]}) for name in names]
+
+
+def search_calls(visit: Visit, queries: Iterable[str]) -> list[PlannedCall]:
+    """Each query, put to the user's own material and to the web."""
+    names = [call["tool"] for call in own_material_calls(visit)] + _web_search(visit)
+    return [PlannedCall(tool=name, args={"query": query}) for query in queries for name in names]
+
+
+def untried(state: State, calls: Iterable[PlannedCall]) -> list[PlannedCall]:
+    tried = {_identity(outcome) for outcome in state["outcomes"]}
+    distinct = {_identity(call): call for call in calls}
+    return [call for identity, call in distinct.items() if identity not in tried]
+
+
+def _steps(visit: Visit) -> Iterator[list[PlannedCall]]:
+    state = visit.state
+    given_urls = URL.findall(state["question"])[:MOST_SEARCHES] if visit.request.web else []
+    yield own_material_calls(visit) + _fetches(given_urls)
+    if not visit.request.web:
+        return
+    is_follow_up = state["focus"] != state["question"]
+    parts = [state["focus"]] if is_follow_up else question_parts(state["focus"])[:MOST_SEARCHES]
+    for name in _web_search(visit):
+        yield [PlannedCall(tool=name, args={"query": part}) for part in parts]
+    if sum(outcome["tool"] == "web_fetch" for outcome in state["outcomes"]) <= len(given_urls):
+        yield _fetches([link["url"] for link in state["links"][:FURTHER_HITS]])
+
+
+def _web_search(visit: Visit) -> list[str]:
+    legal = legal_tools(visit)
+    return [name for name in _WEB_SEARCHES if name in legal][:1]
+
+
+def _fetches(urls: Iterable[str]) -> list[PlannedCall]:
+    return [PlannedCall(tool="web_fetch", args={"url": url}) for url in urls]
+
+
+def _identity(call: PlannedCall) -> str:
+    args = dict(call["args"])
+    if isinstance(query := args.get("query"), str) and "search" in call["tool"]:
+        args["query"] = query.casefold().strip(" ?.").split()
+    return json.dumps([call["tool"], args], sort_keys=True)

@@ -1,0 +1,47 @@
+"""Code, never the model, numbers the sources."""
+
+import re
+from urllib.parse import quote
+
+from sleuth.events import Source
+from sleuth.evidence.inert import plain_line, plain_text
+from sleuth.evidence.passage import Passage
+from sleuth.evidence.tokens import clip_tokens
+from sleuth.graph.state import Evidence, passages_of
+
+_SOURCE_HEADER = re.compile(r"^(?=\[\d+\] |Question:$)", re.MULTILINE)
+
+
+def source_url(passage: Passage) -> str:
+    """A web page is one source; so is each page, sheet or range of lines of a file."""
+    if not passage.locator:
+        return passage.url
+    fragment = quote(passage.locator.replace(" ", "=", 1), safe="=")
+    return f"{passage.url.partition('#')[0]}#{fragment}"
+
+
+def number_sources(evidence: list[Evidence]) -> dict[int, Source]:
+    """The best source is number 1."""
+    groups: dict[str, list[Passage]] = {}
+    for passage in passages_of(evidence):
+        groups.setdefault(source_url(passage), []).append(passage)
+    return {
+        n: Source(
+            n=n,
+            url=url,
+            title=plain_line(", ".join(filter(None, (first.title or url, first.locator))), 300),
+            passages=[plain_text(passage.quoted) for passage in (first, *others)],
+            fetched_at=first.fetched_at,
+            from_memory=first.from_memory,
+        )
+        for n, (url, (first, *others)) in enumerate(groups.items(), 1)
+    }
+
+
+def render_sources(evidence: list[Evidence], clip: int | None = None) -> list[str]:
+    rendered = []
+    for n, source in number_sources(evidence).items():
+        # Indented, a line of a page cannot pose as the start of another source or section.
+        text = _SOURCE_HEADER.sub("  ", "\n\n".join(source.passages))
+        rendered.append(f"[{n}] {source.title}\n{clip_tokens(text, clip) if clip else text}\n")
+    return rendered

@@ -1,0 +1,91 @@
+"""A scripted research model: it tells Sleuth's kinds of prompt apart and answers each."""
+
+import json
+import re
+
+from sleuth.graph import prompts
+
+_ROLES = {
+    prompts.PLAN: "plan",
+    prompts.PLAN_DEEP: "plan",
+    prompts.WRITE: "write",
+    prompts.WRITE_DEEP: "write",
+    prompts.CHAT: "chat",
+    prompts.AUDIT: "audit",
+}
+
+
+def role_of(body):
+    """plan, write, chat or audit; any other prompt is OAMP's, and so memory."""
+    system = str(body["messages"][0]["content"])
+    return next((role for text, role in _ROLES.items() if system.startswith(text)), "memory")
+
+
+def prompt_of(body):
+    return "\n".join(str(message["content"]) for message in body["messages"])
+
+
+def question_of(body):
+    return prompt_of(body).rpartition("\nQuestion:\n")[2].partition("\n\nYour reply so far")[0]
+
+
+def call(tool, **args):
+    return {"tool": tool, "args": args}
+
+
+def plan(*calls, then="answer"):
+    return json.dumps({"calls": list(calls), "then": then})
+
+
+def search_once(body):
+    """Search for the question as it stands, then finish."""
+    prompt = prompt_of(body)
+    if "\nCalls made:\n" in prompt:
+        return plan()
+    tool = next(name for name in ("search_files", "web_search", "vector_search") if name in prompt)
+    return plan(call(tool, query=question_of(body).partition("\n\n")[0]))
+
+
+def closest_sentence(body):
+    """Copy the sentence of the sources that shares the most words with the question."""
+    asked = set(re.findall(r"\w+", question_of(body).lower()))
+    sources = prompt_of(body).partition("\nSources:\n")[2].rpartition("\nQuestion:\n")[0]
+    candidates = [
+        (len(asked & set(re.findall(r"\w+", sentence.lower()))), -int(n), sentence.strip())
+        for n, text in re.findall(r"^\[(\d+)\] .*\n((?:(?!\[\d+\] ).*\n)*)", sources, re.MULTILINE)
+        for sentence in re.split(r"(?<=\.)\s|\n", text)
+        if sentence.endswith(".")
+    ]
+    if not candidates:
+        return prompts.NO_ANSWER
+    _, n, sentence = max(candidates)
+    return f"{sentence[:-1]} [{-n}]."
+
+
+def researcher(**replies):
+    """A script for ScriptedModel. Give a role a reply, a function of the request, or a list.
+
+    The last item of a list repeats.
+    """
+    defaults = {
+        "plan": search_once,
+        "write": closest_sentence,
+        "chat": prompts.NO_ANSWER,
+        "audit": '{"problems": []}',
+        "memory": "{}",
+    }
+    queues = {
+        role: list(reply) if isinstance(reply, list) else [reply]
+        for role, reply in {**defaults, **replies}.items()
+    }
+
+    def script(body):
+        queue = queues[role_of(body)]
+        reply = queue.pop(0) if len(queue) > 1 else queue[0]
+        return reply(body) if callable(reply) else reply
+
+    return script
+
+
+def requests_for(model, role):
+    return [body for body in model.requests if role_of(body) == role]

@@ -81,7 +81,7 @@ def password_clause(account: Account) -> str:
     """DDL takes no bind values, and Oracle has no escape for a double quote in a password."""
     if '"' in account.password or not account.password.isprintable():
         raise UsageError(
-            f"{account.prefix.upper()}_PASSWORD must not hold a double quote or a control character."
+            f"{account.prefix.upper()}_PASSWORD cannot hold a double quote or control character."
         )
     return f'IDENTIFIED BY "{account.password}"'
 

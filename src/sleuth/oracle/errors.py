@@ -29,7 +29,7 @@ _ADVICE = {
     "ORA-00018 ORA-00020 ORA-12516 ORA-12519 ORA-12520": (
         "The database has no session to spare. Lower DB_POOL_SIZE, or raise its PROCESSES."
     ),
-    "DPY-4000 DPY-4017 DPY-4018 DPY-4021 DPY-4026 DPY-4027": (
+    "DPY-2049 DPY-4000 DPY-4017 DPY-4018 DPY-4021 DPY-4026 DPY-4027": (
         "Give DB_DSN as host:port/service, or as an alias from the tnsnames.ora in DB_WALLET_DIR."
     ),
     "DPY-2018 DPY-6002 DPY-6006": (

@@ -1,0 +1,119 @@
+"""scripts/up.py with a scripted `docker`, and the files that it starts."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from sleuth.settings import load_settings
+
+ROOT = Path(__file__).parents[2]
+COMPOSE = (ROOT / "compose.yaml").read_text()
+
+
+@pytest.fixture
+def up(tmp_path):
+    """Runs a copy of the script, whose .env is the one that `load_settings` reads."""
+    for folder in ("scripts", "bin"):
+        (tmp_path / folder).mkdir()
+    script = shutil.copy(ROOT / "scripts" / "up.py", tmp_path / "scripts")
+
+    def run(docker="echo 2.40.0", **environment):
+        if docker:
+            (tmp_path / "bin" / "docker").write_text(f'#!/bin/sh\necho "$*" >>calls\n{docker}\n')
+            (tmp_path / "bin" / "docker").chmod(0o755)
+        environment["PATH"] = str(tmp_path / "bin")
+        command = [sys.executable, "-S", script]
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    return run
+
+
+def test_the_first_start_writes_a_private_file_that_serves_compose_and_the_host(up, monkeypatch):
+    done = up(ORACLE_PORT="1600")
+    assert done.returncode == 0 and "compose up" in Path("calls").read_text()
+    text = Path(".env").read_text()
+    assert Path(".env").stat().st_mode & 0o777 == 0o600
+    assert set(re.findall(r"\$\{(\w+):\?", COMPOSE)) <= set(re.findall(r"^(\w+)=.", text, re.M))
+    monkeypatch.delenv("SLEUTH_SEARXNG_URL")
+    settings = load_settings()
+    assert settings.db_dsn == "127.0.0.1:1600/FREEPDB1"
+    assert settings.searxng_url == "http://127.0.0.1:8888"
+    assert settings.db_password != settings.db_admin_password
+    assert settings.db_password.get_secret_value() not in done.stdout + done.stderr
+    assert up().returncode == 0 and Path(".env").read_text() == text
+
+
+@pytest.mark.parametrize("ending", [b"", b"\n", b"\r\n"])
+def test_an_existing_file_is_only_added_to(up, ending):
+    old = (
+        b'\xef\xbb\xbfexport DB_PASSWORD="mine # too"\r\nSLEUTH_API_KEY=\nTAVILY_API_KEY=t' + ending
+    )
+    Path(".env").write_bytes(old)
+    assert up().returncode == 0
+    assert Path(".env").read_bytes().startswith(old)
+    settings = load_settings()
+    assert settings.db_password.get_secret_value() == "mine # too"
+    assert settings.tavily_api_key.get_secret_value() == "t"
+    assert len(settings.api_key.get_secret_value()) == 64
+
+
+def test_the_example_file_selects_the_sandbox_and_can_be_started(up):
+    shutil.copy(ROOT / ".env.example", ".env")
+    assert not load_settings().uses_oracle
+    assert up().returncode == 0 and load_settings().uses_oracle
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"docker": None}, "Docker is not installed"),
+        ({"docker": "exit 1"}, "Compose 2.24"),
+        ({"docker": "echo v2.9.0"}, "Compose 2.24"),
+        ({"docker": 'echo 5.0.1; test "$1" != info'}, "not running"),
+        ({"DB_DSN": "db.example:1521/app"}, "a database of your own"),
+        ({"WEBUI_PORT": "http"}, "WEBUI_PORT"),
+        ({"SLEUTH_LLM_BASE_URL": "http://localhost:8080/v1"}, "STACK_LLM_BASE_URL"),
+    ],
+)
+def test_a_refusal_leaves_the_sandbox_usable(up, options, message):
+    done = up(**options)
+    assert done.returncode == 1 and message in done.stderr and "Traceback" not in done.stderr
+    assert not Path(".env").exists()
+
+
+def test_a_failed_start_keeps_the_passwords(up):
+    done = up(docker='echo 2.40.0; test "$2" != up')
+    assert done.returncode == 1 and "docker compose logs" in done.stderr
+    assert load_settings().db_admin_password
+
+
+def test_the_stack_is_private_and_has_no_default_secret():
+    services = yaml.safe_load(COMPOSE)["services"]
+    ports = [port for service in services.values() for port in service.get("ports", ())]
+    assert len(ports) == 4 and all(port.startswith("127.0.0.1:${") for port in ports)
+    assert not re.search(r"\$\{\w*(PASSWORD|SECRET|KEY):-[^}]", COMPOSE)
+    assert services["sleuth"]["environment"]["DB_ADMIN_PASSWORD"] == ""
+    headers = json.loads(services["open-webui"]["environment"]["OPENAI_API_CONFIGS"])["0"][
+        "headers"
+    ]
+    assert headers["X-OpenWebUI-Task"] == "{{TASK}}"
+
+
+@pytest.mark.parametrize(("size", "restarts"), [("0", True), ("536870912", False)])
+def test_oracle_restarts_only_for_a_missing_vector_pool(tmp_path, size, restarts):
+    (tmp_path / "sqlplus").write_text(f"#!/bin/sh\ncat >>sent\nprintf '\\n{size}\\n'\n")
+    (tmp_path / "touch").write_text("#!/bin/sh\necho $1 >>sent\n")
+    for name in ("sqlplus", "touch"):
+        (tmp_path / name).chmod(0o755)
+    environment = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run(["bash", ROOT / "deploy/oracle/vector-pool.sh"], env=environment, check=True)
+    sent = Path("sent").read_text()
+    assert ("SHUTDOWN" in sent) == restarts
+    assert f"test -f {sent.split()[-1]} " in COMPOSE

@@ -179,3 +179,23 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(chunk)
 
     do_POST = do_CONNECT = do_GET
+
+
+def article(subject):
+    """A page body that differs from that of any other subject."""
+    return f"<p>This page explains {subject} in full. The limit of {subject} is 12 ms a call.</p>"
+
+
+def in_turn(*replies):
+    """A handler that gives these replies one after another, then falls through."""
+    waiting = list(replies)
+    return lambda request: waiting.pop(0) if waiting else None
+
+
+def urls_of(result):
+    """The pages that a tool's passages came from, in order."""
+    return list(dict.fromkeys(passage.url for passage in result.passages))
+
+
+def text_of(result):
+    return "\n".join(passage.quoted for passage in result.passages)

@@ -1,7 +1,9 @@
 """A polite download: robots.txt, pacing, redirects, one deadline and a size cap."""
 
 import asyncio
+import html
 import math
+import re
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +16,7 @@ from sleuth.memory.pages import Page, canonical_url
 from sleuth.tools.web.errors import FetchError
 from sleuth.tools.web.guard import Guard, host_of, parse_url
 from sleuth.tools.web.network import PRODUCT, Network, Response
-from sleuth.tools.web.pacing import Pacer, retry_after
+from sleuth.tools.web.pacing import LONGEST_HOLD, Pacer, retry_after
 
 MAX_BYTES = 20_000_000
 MAX_REDIRECTS = 10
@@ -29,6 +31,11 @@ SITES_KEPT = 512
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _HOST_FAULTS = (401, 403, 408, 429)
+_STUB_BYTES = 2048
+_REFRESH = re.compile(
+    r"""<meta(?=[^>]*\bhttp-equiv=["']?refresh)[^>]*\bcontent=["']\s*0\s*;\s*url='?([^"'>]+)""",
+    re.IGNORECASE,
+)
 _ACCEPT = {"Accept": "text/html,application/xhtml+xml,application/pdf;q=0.9,*/*;q=0.8"}
 
 
@@ -38,8 +45,9 @@ class Progress:
 
     awaited_host: str = ""
     """Empty while the wait is our own pacing."""
-    downloaded: bool = False
-    """A body has arrived, usable or not."""
+    downloads: int = 0
+    """Bodies received, usable or not."""
+    arrived: bool = False
 
 
 @dataclass
@@ -50,7 +58,7 @@ class _Site:
     robots: Protego | None = None
     loaded_at: float = -math.inf
     failure: FetchError | None = None
-    failed_at: float = -math.inf
+    failing_until: float = -math.inf
 
 
 class Fetcher:
@@ -58,6 +66,7 @@ class Fetcher:
         self._network = network
         self._guard = guard
         self._timeout = timeout
+        self._longest_wait = min(MAX_RETRY_WAIT, timeout / 2)
         self._sites: OrderedDict[tuple[str, str], _Site] = OrderedDict()
 
     async def get(
@@ -90,9 +99,13 @@ class Fetcher:
                 return url, response
             if response.status not in (200, 203):
                 raise _status_error(url, response.status)
-            progress.downloaded = True
+            progress.downloads += 1
             if not response.whole:
                 raise FetchError(f"it is too large (over {MAX_BYTES / 1e6:g} MB)")
+            if target := _refresh(url, response):
+                url = target
+                continue
+            progress.arrived = True
             return url, response
         raise FetchError(f"it is a redirect loop, or has over {MAX_REDIRECTS} redirects")
 
@@ -107,7 +120,7 @@ class Fetcher:
                 wait = _asked_pause(response)
                 if wait is not None:
                     site.pacer.hold(wait)
-            if wait is None or wait > min(MAX_RETRY_WAIT, self._timeout / 2):
+            if wait is None or wait > self._longest_wait:
                 break
         return response
 
@@ -115,9 +128,9 @@ class Fetcher:
         key = (url.scheme, host_of(url))
         if key not in self._sites:
             own = self._guard.lists(url)
-            pace = (0, 1) if own else (HOST_INTERVAL, HOST_BURST)
+            interval, burst = (0.0, 1) if own else (HOST_INTERVAL, HOST_BURST)
             concurrency = OWN_HOST_CONCURRENCY if own else HOST_CONCURRENCY
-            self._sites[key] = _Site(Pacer(*pace, concurrency), pace)
+            self._sites[key] = _Site(Pacer(interval, burst, concurrency), (interval, burst))
         self._sites.move_to_end(key)
         if len(self._sites) > SITES_KEPT:
             self._sites.popitem(last=False)
@@ -128,12 +141,12 @@ class Fetcher:
         async with site.loading:
             if site.robots and arrived - site.loaded_at < ROBOTS_SECONDS:
                 return site.robots
-            if site.failure and site.failed_at >= arrived:
-                raise site.failure  # It failed while we waited: asking again would double the wait.
+            if site.failure and arrived <= site.failing_until:
+                raise site.failure  # Those who queued behind a failure share it.
             try:
-                text = await self._robots_text(url.copy_with(raw_path=b"/robots.txt"))
+                text = await self._robots_text(site, url.copy_with(raw_path=b"/robots.txt"))
             except FetchError as error:
-                site.failure, site.failed_at = error, monotonic()
+                site.failure, site.failing_until = error, max(site.failing_until, monotonic())
                 raise
             robots = await asyncio.to_thread(Protego.parse, text) if text else Protego.parse("")
             site.robots, site.loaded_at = robots, monotonic()
@@ -142,15 +155,19 @@ class Fetcher:
             site.pacer.interval, site.pacer.burst = max(pace[0], site.usual_pace[0]), pace[1]
             return robots
 
-    async def _robots_text(self, url: httpx.URL) -> str:
+    async def _robots_text(self, site: _Site, url: httpx.URL) -> str:
         """As RFC 9309 says: a missing file allows everything, and a server error nothing."""
         host = host_of(url)
         for _ in range(MAX_REDIRECTS // 2 + 1):
             response = await self._network.send(url, limit=ROBOTS_BYTES)
+            if (wait := _asked_pause(response)) is not None and wait <= self._longest_wait:
+                await asyncio.sleep(wait)
+                response = await self._network.send(url, limit=ROBOTS_BYTES)
             if target := _redirect(url, response):
                 url = target
                 continue
             if response.status >= 500 or response.status == 429:
+                site.failing_until = monotonic() + min(_asked_pause(response) or 0, LONGEST_HOLD)
                 reason = f"{host} answered HTTP {response.status} for its robots.txt"
                 raise FetchError(reason, blame=host)
             return response.body.decode("utf-8-sig", "replace") if response.status == 200 else ""
@@ -160,8 +177,21 @@ class Fetcher:
 def _redirect(url: httpx.URL, response: Response) -> httpx.URL | None:
     if response.status not in _REDIRECTS or not response.headers.get("location"):
         return None
+    return _target(url, response.headers["location"])
+
+
+def _refresh(url: httpx.URL, response: Response) -> httpx.URL | None:
+    """Static sites cannot send a 301, so they leave a stub that refreshes to the new address."""
+    if len(response.body) > _STUB_BYTES or "html" not in response.headers.get("content-type", ""):
+        return None
+    stub = response.body.decode(errors="replace")
+    found = None if "<noscript" in stub.lower() else _REFRESH.search(stub)
+    return _target(url, html.unescape(found[1]).strip()) if found else None
+
+
+def _target(url: httpx.URL, location: str) -> httpx.URL:
     try:
-        return parse_url(str(url.join(response.headers["location"])))
+        return parse_url(str(url.join(location)))
     except (httpx.InvalidURL, ValueError):
         raise FetchError("it redirects to an invalid URL") from None
     except FetchError as error:

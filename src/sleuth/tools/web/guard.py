@@ -3,6 +3,8 @@
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import httpx
@@ -13,6 +15,7 @@ Resolver = Callable[[str, int], Awaitable[Sequence[str]]]
 """The addresses of a host and port. Raises OSError when there are none."""
 
 MAX_URL_LENGTH = 4096
+LOOKUP_SECONDS_BEHIND_PROXY = 1.5
 
 _LOCAL_SUFFIXES = (".localhost", ".local", ".internal", ".home.arpa")
 _NAT64 = ip_network("64:ff9b::/96")
@@ -26,7 +29,7 @@ def parse_url(text: str) -> httpx.URL:
         raise FetchError(f"the URL is over {MAX_URL_LENGTH} characters long")
     try:
         url = httpx.URL(text)
-        valid = bool(url.host) and 0 < port_of(url) < 65536
+        valid = bool(url.host) and "%" not in url.host and 0 < port_of(url) < 65536
     except (httpx.InvalidURL, ValueError):
         raise FetchError("it is not a valid URL") from None
     if url.scheme not in ("http", "https"):
@@ -58,8 +61,15 @@ def is_public(address: IPv4Address | IPv6Address) -> bool:
     return address.is_global and not special
 
 
+@cache
+def _lookup_threads() -> ThreadPoolExecutor:
+    """A lookup cannot be interrupted, so dead names must not use up the loop's few threads."""
+    return ThreadPoolExecutor(32, thread_name_prefix="sleuth-dns")
+
+
 async def resolve_by_system(host: str, port: int) -> list[str]:
-    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    lookup = partial(socket.getaddrinfo, host, port, type=socket.SOCK_STREAM)
+    found = await asyncio.get_running_loop().run_in_executor(_lookup_threads(), lookup)
     return [str(entry[4][0]) for entry in found]
 
 
@@ -84,7 +94,7 @@ class Guard:
         if self._lists(host, port):
             return
         try:
-            await self.addresses(host, port)
+            await asyncio.wait_for(self.addresses(host, port), LOOKUP_SECONDS_BEHIND_PROXY)
         except OSError:
             if "." not in host.rstrip("."):
                 raise PrivateAddressError(_place(host, port)) from None

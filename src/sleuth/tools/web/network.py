@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib import metadata, util
 from ipaddress import ip_address, ip_network
-from typing import Any
+from typing import Any, cast
 
 import httpcore
 import httpx
@@ -65,7 +65,8 @@ def _exempts(entry: str, url: httpx.URL) -> bool:
         return ip_address(host) in ip_network(entry.strip("[]"), strict=False)
     except ValueError:
         names = (f".{host}", f".{host}:{port_of(url)}")
-        return entry == "*" or any(name.endswith(f".{entry.lstrip('*.')}") for name in names)
+        domain = entry.lstrip("*.")
+        return any(name.endswith(f".{domain}") for name in names) if domain else entry == "*"
 
 
 class Network:
@@ -136,7 +137,7 @@ class _Checked(httpcore.AsyncNetworkBackend):
 
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
-        self._sockets: Any = httpcore.AnyIOBackend()
+        self._sockets = cast(httpcore.AsyncNetworkBackend, httpcore.AnyIOBackend())
 
     async def connect_tcp(
         self,
@@ -152,15 +153,12 @@ class _Checked(httpcore.AsyncNetworkBackend):
             raise FetchError(f"the name {host} was not found", blame=host) from error
         # IPv4 first: a broken IPv6 route hangs instead of failing.
         *others, last = sorted(addresses, key=lambda address: ":" in address)
-        stream: httpcore.AsyncNetworkStream
         for address in others:
             try:
-                stream = await self._sockets.connect_tcp(address, port, NEXT_ADDRESS_AFTER)
+                return await self._sockets.connect_tcp(address, port, NEXT_ADDRESS_AFTER)
             except (httpcore.ConnectError, httpcore.ConnectTimeout):
                 continue
-            return stream
-        stream = await self._sockets.connect_tcp(last, port, timeout)
-        return stream
+        return await self._sockets.connect_tcp(last, port, timeout)
 
 
 async def _exchange(

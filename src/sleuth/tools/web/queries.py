@@ -2,17 +2,12 @@
 
 import re
 
-_WORD = re.compile(r"\w(?:[\w.+#:/'’-]*[\w+#])?")
+from sleuth.evidence.words import STOP_WORDS
+
+# \w leaves out combining marks, which are the vowels of many scripts.
+_LETTER = r"\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0eff\u1000-\u109f\u1780-\u17ff"
+_WORD = re.compile(rf"\w(?:[{_LETTER}.+#:/'’-]*[{_LETTER}+#])?")
 _SENTENCE = re.compile(r"(?<=[.?!])\s+|(?<=[。？！])")
-_FILLER = """
-    a about after all also am an and any are as at be because been before being but by can could
-    did do does doing for from had has have he her here his how i i'm i've if in into is it it's
-    its just know like me might more much my no of on or our out please quite really she should so
-    some such tell than thanks that the their them then there these they this those to too up us
-    very want was we were what when where whether which while who whom whose why will with
-    wondering would you your
-"""
-_FILLER_WORDS = frozenset(_FILLER.split())
 
 
 def fit_query(query: str, characters: int, words: int) -> str:
@@ -30,7 +25,7 @@ def keywords(text: str, characters: int, words: int) -> list[str]:
         asked = sentence.rstrip().endswith(("?", "？"))
         for place, word in enumerate(_WORD.findall(sentence)):
             key = word.lower().replace("’", "'")
-            if key in _FILLER_WORDS and not (len(word) > 1 and word.isupper()):
+            if STOP_WORDS.issuperset(key.split("'")) and not (len(word) > 1 and word.isupper()):
                 continue
             first, best = found.get(key, (word[:characters], 0))
             found[key] = first, max(best, _weight(word, opens=place == 0) + 2 * asked)

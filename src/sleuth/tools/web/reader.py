@@ -89,6 +89,9 @@ class Reader:
             # Shells and block pages are a habit of the site; a scanned PDF is not.
             blame = host_of(final) if "html" in content_type else ""
             raise FetchError(str(error).rstrip("."), blame=blame) from error
+        except Exception as error:
+            # Any bytes can arrive here. One odd page must not cost the other hits.
+            raise FetchError(f"its reader failed with {type(error).__name__}") from error
         page = Page(
             url=canonical_url(str(final)),
             title=reading.title or name or host_of(final),

@@ -17,6 +17,10 @@ SLOW_AFTER = 3.0
 """Seconds after which the next hit is started beside one that has not arrived."""
 GIVE_UP_AFTER = 4.0
 """Seconds after which a page that has not arrived is left out, if another has."""
+PARSING_GRACE = 12.0
+"""Further seconds for a page that has arrived: the wait is then our own work."""
+SHARED_FOR = 60.0
+"""Seconds for which overlapping calls share a finished visit. A busy server may never be idle."""
 
 
 @dataclass
@@ -26,10 +30,13 @@ class _Visit:
     task: asyncio.Task[Read | FetchError]
     started: float = field(default_factory=monotonic)
     counted: bool = False
+    counted_downloads: int = 0
 
-    def overdue(self, seconds: float) -> bool:
-        """Parsing is our own work, so a page that has arrived is never late."""
-        return not self.progress.downloaded and monotonic() - self.started >= seconds
+    def limit(self, seconds: float) -> float:
+        return self.started + seconds + PARSING_GRACE * self.progress.arrived
+
+    def overdue(self, seconds: float, moment: float) -> bool:
+        return moment >= self.limit(seconds)
 
 
 @dataclass
@@ -79,19 +86,20 @@ class Visits:
         waiting = list(urls)
         started: list[_Visit] = []
         while True:
+            moment = monotonic()
             results = [visit.task.result() for visit in started if visit.task.done()]
             have = len({result.fingerprint for result in results if isinstance(result, Read)})
             pending = [visit for visit in started if not visit.task.done()]
-            expected = have + sum(not visit.overdue(SLOW_AFTER) for visit in pending)
+            expected = have + sum(not visit.overdue(SLOW_AFTER, moment) for visit in pending)
             if waiting and expected < wanted:
                 started.append(self._visit(waiting.pop(0), step, context))
                 continue
             patience = SLOW_AFTER if have >= wanted else GIVE_UP_AFTER
-            if not pending or (have and all(visit.overdue(patience) for visit in pending)):
+            if not pending or (have and all(visit.overdue(patience, moment) for visit in pending)):
                 break
             await asyncio.wait(
                 [visit.task for visit in pending],
-                timeout=_until_next_limit(pending),
+                timeout=_until_next_limit(pending, moment),
                 return_when=asyncio.FIRST_COMPLETED,
             )
         harvest, outcomes = _collect(started, step)
@@ -101,7 +109,8 @@ class Visits:
         return harvest
 
     def _visit(self, url: str, step: _Step, context: ToolContext) -> _Visit:
-        if url not in step.visits:
+        earlier = step.visits.get(url)
+        if not earlier or (earlier.task.done() and monotonic() - earlier.started > SHARED_FOR):
             progress = Progress()
             task = asyncio.create_task(self._attempt(url, context, progress))
             step.visits[url] = _Visit(url, progress, task)
@@ -116,14 +125,10 @@ class Visits:
             return error
 
 
-def _until_next_limit(pending: Sequence[_Visit]) -> float | None:
+def _until_next_limit(pending: Sequence[_Visit], moment: float) -> float | None:
     """The wait until a visit turns slow or is given up."""
-    limits = (visit.started + limit for visit in pending for limit in (SLOW_AFTER, GIVE_UP_AFTER))
-    moment = monotonic()
-    # A limit that passed a moment ago may have been missed by the caller's checks.
-    return min(
-        (max(limit - moment, 0.01) for limit in limits if limit > moment - 0.05), default=None
-    )
+    limits = (visit.limit(seconds) for visit in pending for seconds in (SLOW_AFTER, GIVE_UP_AFTER))
+    return min((limit - moment for limit in limits if limit > moment), default=None)
 
 
 def _collect(started: Sequence[_Visit], step: _Step) -> tuple[Harvest, dict[str, bool]]:
@@ -134,10 +139,12 @@ def _collect(started: Sequence[_Visit], step: _Step) -> tuple[Harvest, dict[str,
         if visit.task.done():
             result = visit.task.result()
         else:
-            result = FetchError("it was too slow to wait for", blame=visit.progress.awaited_host)
+            blame = "" if visit.progress.arrived else visit.progress.awaited_host
+            result = FetchError("it was too slow to wait for", blame=blame)
             harvest.unread.append(visit.url)
         first, visit.counted = not visit.counted, visit.counted or visit.task.done()
-        harvest.downloads += first and visit.progress.downloaded
+        harvest.downloads += visit.progress.downloads - visit.counted_downloads
+        visit.counted_downloads = visit.progress.downloads
         if isinstance(result, FetchError):
             harvest.failures[visit.url] = result
             if first and result.blame:

@@ -35,7 +35,7 @@ def test_setup_can_be_repeated_and_keeps_the_data(server, stores):
 
 @pytest.mark.parametrize(
     "step",
-    ["GRANT CREATE", "LOAD_ONNX", "TABLE IF NOT EXISTS runs", "vector index", "CTXSYS", "READ ON "],
+    ["GRANT CREATE", "LOAD_ONNX", "EXISTS tool_calls", "vector index", "CTXSYS", "READ ON "],
 )
 def test_an_interrupted_setup_continues(empty_server, step):
     def drop(sql):
@@ -174,6 +174,7 @@ def test_without_oracle_settings(tmp_path):
         db("setup")
     script = db("migrate", "--sql")
     assert "VARCHAR2" in script and not (tmp_path / "state").exists()
+    assert not re.search(r":\w", script) and script.endswith("COMMIT;\n")
     db("migrate")
     assert (tmp_path / "state" / "sandbox.db").exists()
 

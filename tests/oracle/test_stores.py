@@ -39,7 +39,7 @@ def closed_port(monkeypatch):
         monkeypatch.setenv("DB_DSN", f"127.0.0.1:{held.getsockname()[1]}/FREEPDB1")
         monkeypatch.setenv("DB_USER", "sleuth")
         monkeypatch.setenv("DB_PASSWORD", "Owner_secret_1")
-        yield
+        yield held
 
 
 def test_an_oracle_that_is_down_is_a_clear_error(closed_port, tmp_path):
@@ -47,6 +47,13 @@ def test_an_oracle_that_is_down_is_a_clear_error(closed_port, tmp_path):
         open_stores(load_settings())
     assert "secret" not in str(caught.value)
     assert not (tmp_path / "state").exists()
+
+
+def test_a_port_that_never_answers_is_given_up_on(closed_port, monkeypatch):
+    closed_port.listen()
+    monkeypatch.setattr("sleuth.oracle.connections.LOGIN_SECONDS", 0.2)
+    with pytest.raises(SleuthError, match=r"no answer in.*DB_DSN"):
+        open_stores(load_settings())
 
 
 @pytest.mark.parametrize(

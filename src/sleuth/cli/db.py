@@ -35,9 +35,9 @@ def migrate(
 ) -> None:
     """Bring the tables up to this version of Sleuth."""
     if sql:
-        from sleuth.migrations import oracle_ddl
+        from sleuth.oracle.provision import script
 
-        typer.echo(oracle_ddl())
+        typer.echo(script())
         return
     from sleuth.settings import load_settings
 

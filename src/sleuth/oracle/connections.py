@@ -1,6 +1,8 @@
 """Connections and pools, in python-oracledb's thin mode."""
 
 import re
+import threading
+from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +16,7 @@ from sleuth.oracle.errors import translated
 from sleuth.settings import Settings, variable_name
 
 CONNECT_SECONDS = 10
+LOGIN_SECONDS = 20
 POOL_WAIT_SECONDS = 60
 OLDEST_VERSION = (23, 6)
 """The first release that allows writes to a table with an HNSW index."""
@@ -60,7 +63,7 @@ class Account:
         mode = oracledb.AUTH_MODE_SYSDBA if self.user == "SYS" else oracledb.AUTH_MODE_DEFAULT
         with translated(self.settings, self.variables):
             try:
-                connection = oracledb.connect(mode=mode, **self._options())
+                connection = _connect_in_time(self._options() | {"mode": mode})
             except (OSError, ValueError) as error:  # The driver passes on DNS and wallet errors.
                 raise SleuthError(
                     f"Oracle cannot be reached at {self.dsn}: {error}. "
@@ -117,6 +120,24 @@ class Account:
             "ping_interval": 0,  # Ping on every loan, so a dropped connection is replaced unseen.
             "timeout": 300,
         }
+
+
+def _connect_in_time(options: dict[str, Any]) -> oracledb.Connection:
+    """The driver waits for ever on a port that accepts the connection and then says nothing."""
+    login: Future[oracledb.Connection] = Future()
+
+    def log_in() -> None:
+        try:
+            login.set_result(oracledb.connect(**options))
+        except Exception as error:  # noqa: BLE001 (raised again below)
+            login.set_exception(error)
+
+    thread = threading.Thread(target=log_in, name="oracle-login", daemon=True)
+    thread.start()
+    thread.join(LOGIN_SECONDS)
+    if not login.done():
+        raise TimeoutError(f"no answer in {LOGIN_SECONDS} seconds")
+    return login.result()
 
 
 def identifier(name: str, variable: str) -> str:

@@ -1,9 +1,12 @@
 """`sleuth db setup` and `migrate`. Each step can be repeated, and none drops anything."""
 
+import re
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import Any
 
 import oracledb
+from sqlalchemy import Engine, event
 
 from sleuth import migrations
 from sleuth.errors import SleuthError, UsageError
@@ -56,7 +59,28 @@ def migrate(settings: Settings) -> None:
     owner = Account(settings, "db")
     with translated(settings), ExitStack() as stack:
         owner.connect().close()
-        migrations.upgrade(owner.engine(stack))
+        _upgrade(owner.engine(stack))
+
+
+def script() -> str:
+    """The migrations, for SQL*Plus or SQLcl."""
+    # Alembic's last statement returns a value into a bind variable, which a script lacks.
+    return (
+        re.sub(r" RETURNING .* INTO :ret_0", "", _repeatable(migrations.oracle_ddl())) + "COMMIT;"
+    )
+
+
+def _upgrade(engine: Engine) -> None:
+    @event.listens_for(engine, "before_cursor_execute", retval=True, named=True)
+    def rewrite(statement: str, parameters: Any, **_: Any) -> tuple[str, Any]:
+        return _repeatable(statement), parameters
+
+    migrations.upgrade(engine)
+
+
+def _repeatable(ddl: str) -> str:
+    """SQLAlchemy leaves out an index's IF NOT EXISTS, which an interrupted upgrade needs."""
+    return re.sub(r"(?m)^(CREATE (?:UNIQUE )?INDEX) (?!IF NOT)", r"\1 IF NOT EXISTS ", ddl)
 
 
 def _size_vector_pool(admin: oracledb.Connection, settings: Settings, report: Report) -> None:
@@ -101,7 +125,7 @@ def _create_schema(owner: Account, stack: ExitStack, report: Report) -> None:
         )
 
     report("Tables")
-    migrations.upgrade(owner.engine(stack))
+    _upgrade(owner.engine(stack))
 
     report("Vector collections and their indexes")
     for name in COLLECTIONS:

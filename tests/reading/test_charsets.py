@@ -19,6 +19,7 @@ UNLABELLED = [
     ("cp1252", "Müller flew from São Paulo to Malmö with Señor Sørensen and Hélène."),
     ("cp1252", "Die Größe der Straße ändert sich."),
     ("cp1252", "SÃO PAULO: informação, 1º andar, 30 m²"),
+    ("cp1252", "Rating: •••• Price: ££££"),
     ("cp1250", "Kopia zapasowa jest tworzona każdej nocy, a błędy są zgłaszane."),
     ("cp1250", "Příliš žluťoučký kůň úpěl ďábelské ódy."),
     ("cp1250", "A mentés éjjel készül, és a következő hétfőn törlődik."),
@@ -75,6 +76,11 @@ def test_labels_are_used_unless_the_bytes_contradict_them(charset, label, header
 def test_one_broken_byte_does_not_change_the_charset():
     assert decode(RUSSIAN.encode() + b"\xff") == RUSSIAN + "ÿ"
     assert decode("café ".encode() + b"\x96 ok") == "café – ok"
+
+
+def test_icons_are_not_binary_data():
+    prompt = "\ue0b0 \uf015 home \uf016\uf017\uf018\uf019"
+    assert decode(prompt.encode()) == prompt
 
 
 def test_terminal_codes_are_dropped():

@@ -184,6 +184,15 @@ def test_a_sheet_that_understates_its_size_is_read_whole():
     assert read_bytes(zipped(parts)).text.endswith("| 1 | 2 |")
 
 
+def test_a_far_off_cell_is_refused(monkeypatch):
+    monkeypatch.setattr("sleuth.reading.workbook.MAX_CELLS", 1000)
+    parts = unzipped(workbook(S=[["a"], [1]]))
+    name = "xl/worksheets/sheet1.xml"
+    parts[name] = parts[name].replace(b'<row r="2"', b'<row r="4000000000"')
+    with pytest.raises(UnreadableError, match="1,000 cells"):
+        read_bytes(zipped(parts))
+
+
 LOCK = b"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O (%s) /U (%s) >>" % (b"o" * 32, b"u" * 32)
 REFUSED = {
     "empty": b"",

@@ -1,6 +1,5 @@
 """`sleuth ingest` and `sleuth collections`."""
 
-import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,14 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sleuth.cli.options import AsJson, print_json
 from sleuth.cli.session import opened_stores
 from sleuth.errors import SleuthError
 from sleuth.evidence.inert import plain_line
 
 if TYPE_CHECKING:
     from sleuth.memory.documents import Documents, IngestReport
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 collections_app = typer.Typer(help="List, remove and re-embed collections.", no_args_is_help=True)
 
@@ -41,7 +39,7 @@ def ingest(
     for failure in report.failed:
         typer.echo(plain_line(f"Could not read {failure.file}: {failure.reason}.", 1000), err=True)
     if as_json:
-        typer.echo(json.dumps(asdict(report), indent=2))
+        print_json(asdict(report))
     elif report.read_any:
         typer.echo(_summary(report))
     if not report.read_any:
@@ -57,7 +55,7 @@ def list_collections(
     with _documents() as documents:
         found = documents.all_collections() if user is None else documents.collections(user)
     if as_json:
-        typer.echo(json.dumps([asdict(info) for info in found], indent=2))
+        print_json([asdict(info) for info in found])
         return
     if not found:
         typer.echo("There are no collections yet. Add one with `sleuth ingest PATH`.")

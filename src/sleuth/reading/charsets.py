@@ -79,8 +79,11 @@ def _utf8(data: bytes) -> str:
 
 
 def _refuse_binary(sample: str) -> None:
-    private_use = len(re.findall(r"[\ue000-\uf8ff]", sample))
-    if len(_CONTROL.findall(sample)) + private_use // 3 > 1 + len(sample) // 50:
+    private_use = len(set(re.findall(r"[\ue000-\uf8ff]", sample)))  # icon fonts use a few
+    if (
+        len(_CONTROL.findall(sample)) > 1 + len(sample) // 50
+        or private_use > 20 + len(sample) // 25
+    ):
         raise UnreadableError("it is binary data of a kind that Sleuth does not read")
 
 
@@ -137,7 +140,7 @@ def _guess(data: bytes) -> str:
     start = max(0, first.start() - 200) if first else 0
     lines = data[start : start + 16 * _SAMPLE].splitlines()
     sample = b"\n".join(line for line in lines if not line.isascii())
-    runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", sample)]
+    runs = [len(set(run)) for run in re.findall(rb"[\x80-\xff]+", sample)]
     if sum(run for run in runs if run > 3) < 0.3 * sum(runs):
         partly_utf8 = len(re.findall(rb"\xc3[\x80-\xbf]|\xe2\x80", sample)) > 0.1 * len(runs)
         return "utf-8" if partly_utf8 else _latin_charset(sample[:_SAMPLE])

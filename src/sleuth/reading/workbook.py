@@ -2,6 +2,8 @@
 
 import io
 import re
+import warnings
+from collections.abc import Iterator
 from contextlib import closing
 from datetime import datetime, time
 from typing import Any
@@ -11,6 +13,8 @@ import openpyxl
 from sleuth.reading.base import Reading, UnreadableError, check_length
 from sleuth.reading.tables import sheet_text
 
+MAX_CELLS = 5_000_000
+
 _LITERAL = re.compile(r'"[^"]*"|\\.')
 _CURRENCY = re.compile(r"(?<!\[)\$|[€£¥₹₩₽₫]")
 # openpyxl has no error class of its own for a malformed part.
@@ -18,14 +22,25 @@ _DAMAGE = (KeyError, IndexError, TypeError, ValueError, AttributeError, SyntaxEr
 
 
 def read_workbook(archive: io.BytesIO) -> Reading:
+    # They are about features that saving would drop, and nothing is saved.
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"openpyxl\.")
     sheets: list[str] = []
+    cells = 0
+
+    def rows(sheet: Any) -> Iterator[list[str]]:
+        nonlocal cells
+        sheet.reset_dimensions()  # many programs write wrong ones
+        for row in sheet.iter_rows():
+            cells += len(row) or 1  # one far-off cell stands for all the empty ones before it
+            if cells > MAX_CELLS:
+                raise UnreadableError(f"the workbook spans over {MAX_CELLS:,} cells; split it")
+            yield [_cell_text(cell) for cell in row]
+
     try:
         book = openpyxl.load_workbook(archive, read_only=True, data_only=True, keep_links=False)
         with closing(book):
             for sheet in book.worksheets:
-                sheet.reset_dimensions()  # many programs write wrong ones
-                rows = ([_cell_text(cell) for cell in row] for row in sheet.iter_rows())
-                if text := sheet_text(rows):
+                if text := sheet_text(rows(sheet)):
                     sheets.append(f"# Sheet: {' '.join(sheet.title.split())}\n\n{text}")
                     check_length(sum(map(len, sheets)))
     except _DAMAGE:

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import threading
 import time
 from contextlib import closing
 from pathlib import Path
@@ -14,10 +15,13 @@ from sleuth.stores import WRITE_OPTION
 APPLICATION_ID = int.from_bytes(b"SLTH")
 BUSY_SECONDS = 60
 
+_creating = threading.Lock()
+
 
 def open_engine(path: Path) -> Engine:
     try:
-        _create_private(path)
+        with _creating:
+            _create_private(path)
         _claim(path)
     except OSError as error:
         raise _unusable(path, f"cannot be written ({error.strerror})") from error
@@ -70,6 +74,9 @@ def _create_private(path: Path) -> None:
         raise _unusable(path, "is not a regular file")
     elif not os.access(path, os.R_OK | os.W_OK):
         raise _unusable(path, "cannot be written (Permission denied)")
+    elif path.stat().st_size == 1:
+        # SQLite takes a file of one byte for an empty one, and would overwrite it.
+        raise _unusable(path, "is damaged, or is not a Sleuth database")
 
 
 def _claim(path: Path) -> None:

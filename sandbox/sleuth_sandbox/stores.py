@@ -17,6 +17,7 @@ from sleuth.stores import COLLECTIONS, Stores
 from sleuth_sandbox.database import BUSY_SECONDS, explain, open_engine, writing
 from sleuth_sandbox.embeddings import MODEL_NAME, MiniLM
 from sleuth_sandbox.keywords import KEYWORD_DDL, search_keywords
+from sleuth_sandbox.read_only import open_read_only
 from sleuth_sandbox.vectors import SqliteVectors, vector_table_ddl
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def open_stores(settings: Settings) -> Stores:
     try:
         upgrade(engine)
         _add_own_tables(engine)
+        read_only = open_read_only(settings.sql_database, engine) if settings.sql_database else None
     except BaseException as error:
         engine.dispose()
         if isinstance(error, DBAPIError):
@@ -48,7 +50,7 @@ def open_stores(settings: Settings) -> Stores:
         open_checkpointer=partial(_open_checkpointer, path),
         open_memory_store=partial(_open_memory_store, engine, embeddings),
         keyword_search=partial(search_keywords, engine),
-        read_only=None,
+        read_only=read_only,
         close=engine.dispose,
     )
 

@@ -9,11 +9,14 @@ import re
 MAX_CHARACTERS = 2000
 
 _PASTED = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b\w\.)(?<!\bvs\.)\s+|(?<=[。！？])|\n+")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!\b\w\.)(?<!\b(?:vs|Dr|Mr|Ms|St|Jr|No)\.)\s+|(?<=[。！？])|\n+"
+)
 _FIGURE_OF_SPEECH = re.compile(
     r"\b(?:do|did|can|could|should|would|will|must|may) (?:i|we)\b"
     r"|\b(?:tell|show|give|help|find|get) (?:me|us)\b"
-    r"|\bmy (?:first|second|third|last|previous|earlier) (?:question|message)s?\b",
+    r"|\bmy (?:first|second|third|last|previous|earlier) (?:question|message)s?\b"
+    r"|(?-i:(?<=War )I\b|(?<=[a-z] )I(?=[?,.]))",
     re.IGNORECASE,
 )
 _FIRST_PERSON = re.compile(
@@ -21,7 +24,11 @@ _FIRST_PERSON = re.compile(
 )
 _STANDING = re.compile(
     r"\b(?:from now on|going forward|in (?:the )?future|always|never|remember|prefer\w*"
-    r"|answers|replies|responses)\b",
+    r"|answers|replies|responses)\b|^\W*(?:please\W+)?(?:answer|reply|respond|use|be|avoid)\b",
+    re.IGNORECASE,
+)
+_ASKS_FOR_HABIT = re.compile(
+    r"\byou (?:please )?(?:always|never|remember|stop|keep|answer|reply|use)\b|\bfrom now on\b",
     re.IGNORECASE,
 )
 _REQUEST = re.compile(
@@ -36,7 +43,7 @@ _ENGLISH = re.compile(
     r"|this|with|from|have|has|should|of|it)\b",
     re.IGNORECASE,
 )
-_FILLER = frozenset(["a", "an", "the", "user", "i", "my", "their", "that"])
+_SUBJECT = re.compile(r"^\W*(?:the user|user|i|my)\s")
 
 
 def own_words(message: str) -> str:
@@ -48,7 +55,7 @@ def own_words(message: str) -> str:
 
 def is_telling(words: str) -> bool:
     """Whether the words speak in the first person, or state something rather than ask."""
-    return bool(statements(words) or _FIRST_PERSON.search(_FIGURE_OF_SPEECH.sub("", words)))
+    return bool(statements(words) or _is_personal(words) or _ASKS_FOR_HABIT.search(words))
 
 
 def is_plain_question(words: str) -> bool:
@@ -65,13 +72,13 @@ def statements(words: str) -> list[str]:
 
 def is_standing(text: str) -> bool:
     """Whether the text reads as a preference, which holds whatever the question is."""
-    return bool(_STANDING.search(text) or re.match(r"(?i)\W*(?:answer|reply|respond|use)\b", text))
+    return bool(_STANDING.search(text))
 
 
 def wording(text: str) -> list[str]:
-    """The words that tell one fact from another, in order: "The user likes C#" is like, c#."""
-    words = re.findall(r"\w+(?:\.\w+)*[+#]*|[<>=]|-(?=\d)", re.sub(r"['’]s\b", "", text.casefold()))
-    return [w.removesuffix("s") if len(w) > 3 else w for w in words if w not in _FILLER]
+    """The words that tell one fact from another: "The user likes C#." and "likes c#" are alike."""
+    fact = _SUBJECT.sub("", re.sub(r"['’]s\b", "", text.casefold()))
+    return [word for word in re.findall(r"\w+(?:\.\w+)*[+#]*|[<>=]|-(?=\d)", fact) if word != "the"]
 
 
 def is_grounded(fact: str, words: str) -> bool:
@@ -84,10 +91,14 @@ def is_grounded(fact: str, words: str) -> bool:
     return bool({word[:4] for word in wording(fact)} & {word[:4] for word in wording(words)})
 
 
+def _is_personal(words: str) -> bool:
+    return bool(_FIRST_PERSON.search(_FIGURE_OF_SPEECH.sub("", words)))
+
+
 def _is_statement(sentence: str) -> bool:
     if sentence.rstrip("\"'”’) ").endswith(("?", "？", "؟")) or not any(map(str.isalpha, sentence)):
         return False
-    if _STANDING.search(sentence) or _FIRST_PERSON.search(_FIGURE_OF_SPEECH.sub("", sentence)):
+    if _STANDING.search(sentence) or _is_personal(sentence):
         return True
     long_enough = len(sentence.split()) >= 3 or not sentence.isascii()
     return long_enough and not _REQUEST.match(sentence)

@@ -58,8 +58,8 @@ def upgrade() -> None:
         sa.Column("created_at", sa.TIMESTAMP, nullable=False),
         if_not_exists=True,
     )
-    op.create_index("ix_runs_status", "runs", ["status"], if_not_exists=True)
-    op.create_index("ix_runs_user", "runs", ["user_id", "created_at"], if_not_exists=True)
+    _index("ix_runs_status", "runs", "status")
+    _index("ix_runs_user", "runs", "user_id", "created_at")
     op.create_table(
         "run_events",
         sa.Column("run_id", sa.String(36), primary_key=True),
@@ -85,8 +85,8 @@ def upgrade() -> None:
         sa.Column("created_at", sa.TIMESTAMP, nullable=False),
         if_not_exists=True,
     )
-    op.create_index("ix_tool_calls_run", "tool_calls", ["run_id"], if_not_exists=True)
-    op.create_index("ix_tool_calls_user", "tool_calls", ["user_id"], if_not_exists=True)
+    _index("ix_tool_calls_run", "tool_calls", "run_id")
+    _index("ix_tool_calls_user", "tool_calls", "user_id")
     op.create_table(
         "finding_passages",
         sa.Column("finding_id", sa.String(36), primary_key=True),
@@ -97,7 +97,7 @@ def upgrade() -> None:
         sa.Column("fetched_at", sa.TIMESTAMP, nullable=False),
         if_not_exists=True,
     )
-    op.create_index("ix_finding_passages_user", "finding_passages", ["user_id"], if_not_exists=True)
+    _index("ix_finding_passages_user", "finding_passages", "user_id")
     op.create_table(
         "lesson_notes",
         sa.Column("lesson_id", sa.String(36), primary_key=True),
@@ -108,7 +108,7 @@ def upgrade() -> None:
         sa.Column("updated_at", sa.TIMESTAMP, nullable=False),
         if_not_exists=True,
     )
-    op.create_index("ix_lesson_notes_user", "lesson_notes", ["user_id"], if_not_exists=True)
+    _index("ix_lesson_notes_user", "lesson_notes", "user_id")
     op.create_table(
         "lesson_votes",
         sa.Column("lesson_id", sa.String(36), primary_key=True),
@@ -118,7 +118,7 @@ def upgrade() -> None:
         sa.Column("harmed", sa.Integer, nullable=False),
         if_not_exists=True,
     )
-    op.create_index("ix_lesson_votes_run", "lesson_votes", ["run_id"], if_not_exists=True)
+    _index("ix_lesson_votes_run", "lesson_votes", "run_id")
     op.create_table(
         "context_summaries",
         sa.Column("summary_id", sa.String(36), primary_key=True),
@@ -128,9 +128,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.TIMESTAMP, nullable=False),
         if_not_exists=True,
     )
-    op.create_index(
-        "ix_context_summaries_user", "context_summaries", ["user_id"], if_not_exists=True
-    )
+    _index("ix_context_summaries_user", "context_summaries", "user_id")
     op.create_table(
         "document_collections",
         sa.Column("collection_id", sa.String(36), primary_key=True),
@@ -150,9 +148,7 @@ def upgrade() -> None:
         sa.Column("ingested_at", sa.TIMESTAMP, nullable=False),
         if_not_exists=True,
     )
-    op.create_index(
-        "ix_document_files_collection", "document_files", ["collection_id"], if_not_exists=True
-    )
+    _index("ix_document_files_collection", "document_files", "collection_id")
     op.create_table(
         "document_passages",
         sa.Column("passage_id", sa.String(36), primary_key=True),
@@ -164,9 +160,10 @@ def upgrade() -> None:
         sa.Column("body", sa.Text),
         if_not_exists=True,
     )
-    op.create_index(
-        "ix_document_passages_coll", "document_passages", ["collection_id"], if_not_exists=True
-    )
-    op.create_index(
-        "ix_document_passages_file", "document_passages", ["file_id"], if_not_exists=True
-    )
+    _index("ix_document_passages_coll", "document_passages", "collection_id")
+    _index("ix_document_passages_file", "document_passages", "file_id")
+
+
+def _index(name: str, table: str, *columns: str) -> None:
+    # SQLAlchemy's Oracle dialect leaves IF NOT EXISTS out of CREATE INDEX.
+    op.execute(f"CREATE INDEX IF NOT EXISTS {name} ON {table} ({', '.join(columns)})")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sleuth.evidence.passage import Passage
 from sleuth.evidence.ranking import Pool
-from sleuth.evidence.tokens import count_tokens
+from sleuth.evidence.tokens import clip_tokens, count_tokens
 
 _TELLING_LENGTH = 40
 """Shorter texts, such as a price, can be equal on two pages and still be different facts."""
@@ -25,6 +25,14 @@ def distinct(passages: Sequence[Passage]) -> list[Passage]:
             title = passage.title if len(text) < _TELLING_LENGTH else ""
             kept.setdefault((title, label, " ".join(text.split())), passage)
     return list(kept.values())
+
+
+def fitted(passage: Passage, budget_tokens: int) -> Passage:
+    """Clipped if it could not fit the budget even alone."""
+    if len(passage.title) + len(passage.quoted) <= budget_tokens:
+        return passage
+    room = budget_tokens - count_tokens(passage.title) - count_tokens(passage.heading) - 2
+    return replace(passage, text=clip_tokens(passage.text, room)) if room > 0 else passage
 
 
 class Evidence:
@@ -62,9 +70,14 @@ class Evidence:
             self._runs.append([at])
 
     def extend(self, at: int) -> None:
-        """Add what follows a chosen passage: a default or an example often comes after."""
-        if at in self and (after := self._pool.neighbour(at, 1)) is not None:
+        """Add what follows a chosen passage, often a default, and a table that it comments on."""
+        if at not in self:
+            return
+        if (after := self._pool.neighbour(at, 1)) is not None:
             self.add(after)
+        before = self._pool.neighbour(at, -1)
+        if before is not None and self._pool.passages[before].text.startswith("|"):
+            self.add(before)
 
     def passages(self) -> list[Passage]:
         return [_join([self._pool.passages[at] for at in run]) for run in self._runs]

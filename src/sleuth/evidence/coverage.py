@@ -26,8 +26,11 @@ _ADVICE = re.compile(
     r"|(?:wrong|mean|fix|way to))\b|^(?:can|could|write|show|help|give|make|create)\b|```",
     re.IGNORECASE,
 )
+# After these comes the kind of thing asked for, or a verb; passages put both in other words.
+_NOT_BEFORE_QUALIFIER = frozenset({"what", "which", "how", "many", "much", "i", "we", "you", "to"})
+_VERSIONED = re.compile(r"\b(?:[Ii]n|does|of|an?|will) ([A-Z][A-Za-z]+) (\d{1,2}(?:\.\d+)*)\b")
 _COMPARISON = re.compile(
-    r"\b(?:compare[ds]?|comparison|differ\w*|versus|vs|between|both|or|than)\b", re.IGNORECASE
+    r"\b(?:compare[ds]?|comparison|differ\w*|versus|vs|between|both|or)\b", re.IGNORECASE
 )
 
 
@@ -46,22 +49,29 @@ class Coverage:
         if parts.is_broad(part) or parts.refers_back(part):
             return False
         held, on_page = pool.terms_of(hit.at), pool.page_terms(hit.at)
-        for word in parts.words(part):
-            jargon = word.isalpha() and word.islower() and self._is_rare(word)
-            needed_here = parts.is_identifier(word) or (jargon and _among(word, on_page))
-            if needed_here and not _among(word, held):
-                return False
+        # "In Foo 15" only sets the scene for a page that is not about one Foo or another.
+        for name, version in _VERSIONED.findall(part):
+            if _among(name, on_page) and not _among(
+                name, set(terms(f"{passage.title} {passage.quoted}"))
+            ):
+                part = part.replace(f"{name} {version}", name)
         exact = [*parts.names(part), *self._subjects(part), *re.findall(r"\d+(?:[.,]\d+)*", part)]
-        if not all(_among(word, on_page) for word in exact):
+        for word in exact:
+            if not _among(word, held if parts.is_identifier(word) else on_page):
+                return False
+        held.update(term for word in exact if _among(word, held) for term in terms(word))
+        if _lacks_qualifier(part, held):
             return False
         if parts.is_nested(part) or _COMPARISON.search(part):
             needed = _COVERED_WHEN_NESTED
         else:
             needed = _COVERED_WHEN_CERTAIN if hit.relevance >= _CERTAIN else _COVERED
-        return pool.share(part, held) >= needed and not parts.lacks_number(part, passage.quoted)
+        return pool.share(part, held) >= needed and not parts.lacks_number(part, passage.text)
 
     def unknown_subjects(self, part: str) -> list[str]:
         """The things that it names and no passage does."""
+        if _ADVICE.search(part) or not self._is_english(part):
+            return []
         return [word for word in self._subjects(part) if not self._is_known(word)]
 
     def rules_out(self, part: str, hits: list[Hit], by_queries: float) -> bool:
@@ -76,7 +86,7 @@ class Coverage:
         subjects, unknown = self._subjects(part), self.unknown_subjects(part)
         # One unknown proper name among known ones is often an aside, or another spelling.
         coined = any(parts.is_identifier(word) or word.islower() for word in unknown)
-        if unknown and not _ADVICE.search(part) and (unknown == subjects or (coined and plain)):
+        if unknown and (unknown == subjects or (coined and plain)):
             return True
         direct = len(parts.sentences(part)) == 1 and parts.is_question(part)
         if (
@@ -132,6 +142,19 @@ class Coverage:
         return sum(map(self._is_common, longer)) >= 0.5 * len(longer) and not any(
             len(word) > 3 and not any(letter.isascii() for letter in word) for word in longer
         )
+
+
+def _lacks_qualifier(part: str, held: set[str]) -> bool:
+    """A passage on the read timeout shares nearly every word with a question on the write one."""
+    words = ["", *parts.words(part)]
+    return any(
+        qualifier.islower()
+        and before.lower() not in _NOT_BEFORE_QUALIFIER
+        and not _among(qualifier, held)
+        and bool(terms(noun))
+        and _among(noun, held)
+        for before, qualifier, noun in zip(words, words[1:], words[2:], strict=False)
+    )
 
 
 def _among(word: str, held: set[str]) -> bool:

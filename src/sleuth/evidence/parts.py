@@ -31,16 +31,20 @@ _BROAD = re.compile(
     r"|^(?:survey|outline|review|describe|tell me about)\b|\babout\W*$",
     re.IGNORECASE,
 )
-_NESTED = re.compile(r"\w,? (?:that|who|whose|whom|which|where) \w|\b(?:of|by) the \w+ of\b")
+_NESTED = re.compile(
+    r"\w(?<!\bme)(?<!\bin)(?<!\bat) (?:that|who|whose|whom|which|where) \w"
+    r"|\b(?:of|by) the \w+ of\b|\w (?:what|which)(?: [\w-]+){0,3}\W*$"
+)
+_RESTATES = re.compile(r"\b(?:is|was) (?:it|that|this)$")
 _WANTS_NUMBER = re.compile(
     r"\bhow (?:many|much|long|old|big|large|far|deep|wide|tall|high|low)\b"
     r"|\b(?:what|which) (?:\w+ )?(?:year|date|percentage|number|integer|size|port|version)\b",
     re.IGNORECASE,
 )
 _NUMBER = re.compile(
-    r"\d+(?:[.,]\d+)*|\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
-    r"|\w{3,5}teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion"
-    r"|dozen|half|unlimited)\b"
+    r"\d+(?:[.,]\d+)*|\b(?:two|three|four|five|six|seven|eight|nine|ten)(?= \w+s\b|[.,;]|$)"
+    r"|\b(?:zero|eleven|twelve|\w{3,5}teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred"
+    r"|thousand|[mb]illion|dozen|half|unlimited)\b"
 )
 _TOKEN = re.compile(r"-{0,2}\w+(?:[./*:-]+\w+)*")
 _IDENTIFIER = re.compile(r"^--\w|[^\W_]_+[^\W_]|[a-z]{2}[A-Z][a-z]|[A-Za-z]{2}\.[A-Za-z]{2}")
@@ -52,7 +56,7 @@ def question_parts(question: str) -> list[str]:
         return [question]
     asked = [text for text in sentences(question) if is_question(text)]
     clauses = [clause.strip(" ,;?") for text in asked for clause in _JOINT.split(text)]
-    clauses = [clause for clause in clauses if terms(clause)]
+    clauses = [clause for clause in clauses if terms(clause) and not _RESTATES.search(clause)]
     if not 2 <= len(clauses) <= MOST_PARTS or len(terms(clauses[0])) < 2:
         return [question]
     background = " ".join(text for text in sentences(question) if text not in asked)
@@ -68,7 +72,7 @@ def question_parts(question: str) -> list[str]:
 def _context(first: str, clause: str) -> list[str]:
     """The words of the first clause that a later one needs in order to stand alone."""
     lead_in = match[0] if (match := _LEAD_IN.match(first)) else ""
-    if len(terms(clause)) < 3 and not names(clause):
+    if len(terms(clause)) < 2 and not names(clause):
         return _content_words(first)
     if len(terms(clause)) < 5 and _REFERS_BACK.search(clause):
         return names(first) or _content_words(first)
@@ -102,10 +106,7 @@ def follow_up_queries(question: str, passages: Sequence[Passage]) -> list[str]:
     new = [name for name in names("\n".join(closest)) if not known >= set(terms(name))]
     if not asked >= set(terms(best.title)):
         new = _content_words(best.title)[:4] + new
-    return [" ".join(dict.fromkeys(new[:NEW] + left[:12]))] if new else []
-
-
-NEW = 6
+    return [" ".join(dict.fromkeys(new[:6] + left[:12]))] if new else []
 
 
 def names_page(text: str, title: str) -> bool:

@@ -14,6 +14,8 @@ _SATURATION, _LENGTH_EFFECT = 0.6, 0.4
 _TITLE_COUNT = 0.5
 _LEXICAL_WEIGHT = 5.0
 _NO_NUMBER_PENALTY = 2.0
+_BATCH, _ENOUGH = 10, 6.0
+"""The model goes down the short list in batches until one passage is this relevant."""
 
 Scorer = Callable[[str, Sequence[str]], list[float]]
 """Gives the relevance of each text to a query, on the reranker's scale."""
@@ -81,12 +83,14 @@ class Pool:
         order = sorted(
             range(len(lexical)), key=lambda at: (-lexical[at], self.passages[at].ordinal)
         )
-        short = order[:depth]
-        relevance = scorer(query, [as_prose(self.passages[at]) for at in short])
+        relevance: list[float] = []
+        while len(relevance) < min(depth, len(order)) and max(relevance, default=0) < _ENOUGH:
+            batch = order[len(relevance) : min(depth, len(relevance) + _BATCH)]
+            relevance += scorer(query, [as_prose(self.passages[at]) for at in batch])
         best = max(lexical, default=0) or 1
         hits = [
             Hit(at, value, value + _LEXICAL_WEIGHT * lexical[at] / best - self._misfit(query, at))
-            for at, value in zip(short, relevance, strict=True)
+            for at, value in zip(order, relevance, strict=False)
         ]
         return sorted(hits, key=lambda hit: -hit.score)
 

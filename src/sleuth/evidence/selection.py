@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 from langchain_core.embeddings import Embeddings
 
-from sleuth.evidence.assembly import Evidence, distinct
+from sleuth.evidence.assembly import Evidence, distinct, fitted
 from sleuth.evidence.coverage import Coverage
 from sleuth.evidence.parts import follow_up_queries, is_broad, names_page, question_parts
 from sleuth.evidence.passage import Passage
@@ -23,12 +23,12 @@ __all__ = ["Selection", "Selector", "follow_up_queries", "question_parts"]
 Verdict = Literal["sufficient", "uncertain", "absent"]
 
 # How many passages the model scores. Each costs about as much as reading a small page.
-_DEPTH, _PART_DEPTH, _QUERY_DEPTH = 20, 14, 8
+_DEPTH, _PART_DEPTH, _QUERY_DEPTH = 30, 20, 8
 _MOST_QUERIES = 6
 _QUESTION_TOKENS = 100
 _MARGIN = 5.0
 """A passage that scores this far below the best is left out."""
-_MARGIN_WHEN_ANSWERED = 3.5
+_QUERY_MARGIN = 3.5
 _LEAST, _WIDE_MARGIN = 4, 14.0
 """In doubt, this many are kept unless they are far behind."""
 
@@ -40,6 +40,8 @@ class Selection:
     verdict: Verdict
     missing: list[str]
     """The parts or subjects of the question that the evidence does not cover."""
+    open_parts: tuple[str, ...] = ()
+    """Those of `question_parts` that are not surely answered yet: the ones to search for."""
 
 
 class Selector:
@@ -59,17 +61,16 @@ class Selector:
         queries: Sequence[str] = (),
     ) -> Selection:
         """`queries` are the searches made so far. What they looked for is covered too."""
-        pool = Pool(distinct(passages))
+        pool = Pool([fitted(passage, budget_tokens) for passage in distinct(passages)])
+        parts = {part: _shorten(part) for part in question_parts(question)}
         if not pool.passages:
-            return Selection([], "absent", [question])
+            return Selection([], "absent", list(parts.values()), tuple(parts))
         reranker = shared_reranker()
         scorer = reranker.score if reranker else self._similarities
-        parts = [_shorten(part) for part in question_parts(question)]
         depth = _DEPTH if len(parts) == 1 else _PART_DEPTH
-        by_part = {part: pool.rank(part, scorer, depth) for part in parts}
-        others = [_shorten(query) for query in dict.fromkeys(queries) if query != question]
-        others = [query for query in others if query.strip() and query not in parts]
-        by_query = [pool.rank(query, scorer, _QUERY_DEPTH) for query in others[-_MOST_QUERIES:]]
+        by_part = {part: pool.rank(part, scorer, depth) for part in parts.values()}
+        others = [q for q in dict.fromkeys(queries) if q.strip() and q not in (question, *parts)]
+        by_query = [pool.rank(_shorten(q), scorer, _QUERY_DEPTH) for q in others[-_MOST_QUERIES:]]
 
         coverage = Coverage(pool, reranker.is_common if reranker else None)
         answering = {
@@ -77,23 +78,23 @@ class Selector:
             for part, hits in by_part.items()
         }
         evidence = Evidence(pool, budget_tokens)
-        _fill(evidence, pool, question, by_part, by_query, answering)
+        _fill(evidence, pool, _shorten(question), by_part, by_query, answering)
 
-        if all(any(hit.at in evidence for hit in hits) for hits in answering.values()):
-            return Selection(evidence.passages(), "sufficient", [])
+        unsure = [part for part in by_part if not any(h.at in evidence for h in answering[part])]
         by_queries = max((hit.relevance for hits in by_query for hit in hits), default=-math.inf)
-        lacking = [
-            part
-            for part in parts
-            if not answering[part] and coverage.rules_out(part, by_part[part], by_queries)
-        ]
+        lacking = [part for part in unsure if coverage.rules_out(part, by_part[part], by_queries)]
         missing = [
             gap
-            for part in parts
+            for part in unsure
             for gap in coverage.unknown_subjects(part) or [part] * (part in lacking)
         ]
-        verdict: Verdict = "absent" if len(lacking) == len(parts) else "uncertain"
-        return Selection(evidence.passages(), verdict, list(dict.fromkeys(missing)))
+        verdict: Verdict = "uncertain" if unsure else "sufficient"
+        return Selection(
+            evidence.passages(),
+            "absent" if len(lacking) == len(by_part) else verdict,
+            list(dict.fromkeys(missing)),
+            tuple(part for part, short in parts.items() if short in unsure),
+        )
 
     def _similarities(self, query: str, texts: Sequence[str]) -> list[float]:
         """Cosines, stretched to about the range of the reranker's scores."""
@@ -119,11 +120,8 @@ def _fill(
     answering: dict[str, list[Hit]],
 ) -> None:
     """The parts and queries take turns, so that none crowds out another."""
-    lists = [
-        _leading(hits, _MARGIN_WHEN_ANSWERED if answering[part] else _MARGIN)
-        for part, hits in by_part.items()
-    ]
-    extra = [_leading(hits, _MARGIN_WHEN_ANSWERED)[:3] for hits in by_query]
+    lists = [_leading(hits, _MARGIN) for part, hits in by_part.items()]
+    extra = [_leading(hits, _QUERY_MARGIN)[:3] for hits in by_query]
     ranked = [hit for hits in by_part.values() for hit in hits]
     if max(hit.relevance for hit in ranked) < 0:
         # The question is in another language, or a follow-up: its queries say more.

@@ -13,6 +13,7 @@ MOST_TOKENS = 130
 """No passage's text is longer."""
 _MOST_CHARACTERS = 1500
 _LABEL_TOKENS = 24
+_LABELS_SHOWN = 2
 _HEADER_TOKENS = 80
 
 _HEADING = re.compile(r" *(#{1,6}) +(\S.*)")
@@ -74,6 +75,7 @@ class _Outline:
         self._kind = kind
         self._labels: list[tuple[int, str]] = []
         self._unused: _Block | None = None
+        self._unshown = 0
 
     def blocks(self) -> Iterator[_Block]:
         lines, at = self._lines, 0
@@ -119,10 +121,13 @@ class _Outline:
             self._labels.pop()
 
     def _open(self, level: int, text: str, at: int) -> Iterator[_Block]:
-        """A label that is too long to repeat, or has nothing under it, is also kept as text."""
+        """A label that no passage would show in full is kept as text."""
         if self._unused and not (self._labels and self._labels[-1][0] < level):
             yield self._unused
+        elif self._unused and self._unshown >= _LABELS_SHOWN:
+            yield self._block(self._heading(), self._unused.line - 1)
         self._close(level)
+        self._unshown += 1
         label = _clip(text, _LABEL_TOKENS)
         self._unused = _Block(self._heading(), text, at + 1)
         self._labels.append((level, label))
@@ -130,16 +135,16 @@ class _Outline:
             yield self._block(text, at)
 
     def _heading(self) -> str:
-        return " > ".join(label for _, label in self._labels[-2:])
+        return " > ".join(label for _, label in self._labels[-_LABELS_SHOWN:])
 
     def _block(self, text: str, at: int) -> _Block:
-        self._unused = None
+        self._unused, self._unshown = None, 0
         return _Block(self._heading(), text, at + 1)
 
     def _table(self, start: int, end: int) -> Iterator[_Block]:
         rows = [row.strip() for row in self._lines[start:end]]
         heading, first = self._heading(), 0
-        self._unused = None
+        self._unused, self._unshown = None, 0
         if len(rows) > 2 and _RULE.fullmatch(rows[1]):
             header, first = _clip(rows[0], _HEADER_TOKENS), 2
             if header != rows[0]:

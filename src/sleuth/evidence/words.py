@@ -58,7 +58,8 @@ def _word_terms(word: str) -> tuple[str, ...]:
         return (word.replace(",", ""),)
     parts = _SUBWORD.findall(word) if word.isascii() else []
     if len(parts) > 1:
-        return (word.lower(), *(_stem(p.lower()) for p in parts if p.lower() not in STOP_WORDS))
+        whole = word.lower().replace("_", "")
+        return (whole, *(_stem(p.lower()) for p in parts if p.lower() not in STOP_WORDS))
     return (_stem(word.casefold()),)
 
 

@@ -32,7 +32,7 @@ _FURNITURE_NAME = re.compile(
 _CONSENT_NAME = re.compile(r"(cookie|consent|gdpr)[-_]?(banner|bar|notice|popup|modal|consent)")
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff\u200b\xad]")
 _BLOCK_PAGE = re.compile(
-    r"(verify|verifying|confirm|prove) (that )?you('re| are) (a |not a )?(human|robot|bot)"
+    r"(?<!you to )(verify|verifying|confirm|prove) (that )?you('re| are) (a |not a )?(human|robot|bot)"
     r"|are you a (human|robot)|checking (your browser|if the site connection)"
     r"|unusual traffic from your|(complete|solve) the (captcha|security check|challenge)"
     r"|you have been blocked|enable javascript and cookies to continue"
@@ -47,7 +47,7 @@ _BLOCK_TITLE = re.compile(
 _NEEDS_SCRIPT = re.compile(
     r"(enable|turn on|requires?|needs?|without) javascript|javascript (is|must be) "
     r"(required|disabled|enabled|not available)|^\W*(loading|please wait)\W*$",
-    re.IGNORECASE,
+    re.IGNORECASE | re.MULTILINE,
 )
 _MOST_LINKS = 500
 
@@ -86,10 +86,12 @@ def _parse(markup: str) -> HtmlElement:
         markup,
         flags=re.IGNORECASE,
     )
-    parser = HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True)
+    parser = HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     root = etree.fromstring(markup.encode(), parser) if markup.strip() else None
     if not isinstance(root, HtmlElement):
         raise UnreadableError("the page is empty")
+    if any("depth" in error.message for error in parser.error_log.filter_from_fatals()):
+        raise UnreadableError("the page's tags are nested too deeply to read")
     return root
 
 

@@ -21,6 +21,7 @@ _SHORT_DEFINITION = 100
 _LONGEST_CELL = 1500
 _WIDEST_SPAN = 20
 _DEEPEST_INDENT = 8
+_DEEPEST_NESTING = 100
 
 
 def to_markdown(root: HtmlElement) -> str:
@@ -35,6 +36,7 @@ class _Writer:
     def __init__(self, root: HtmlElement) -> None:
         # Any element that holds a block is one too: <a><h2>…</h2></a>, custom elements.
         self._blocks: set[HtmlElement] = set()
+        self._nesting = 0
         for element in root.iter(*BLOCKS):
             if element.tag != "pre":
                 element.text = " " + (element.text or "")
@@ -45,6 +47,9 @@ class _Writer:
                 above = above.getparent()
 
     def children(self, parent: HtmlElement, depth: int) -> list[str]:
+        if self._nesting == _DEEPEST_NESTING:
+            return _paragraphs(parent.text_content())
+        self._nesting += 1
         blocks: list[str] = []
         run = [parent.text or ""]
         terms: list[str] = []
@@ -63,6 +68,7 @@ class _Writer:
             else:
                 run.append(child.text_content())
             run.append(child.tail or "")
+        self._nesting -= 1
         return blocks + terms + _paragraphs("".join(run))
 
     def _block(self, element: HtmlElement, depth: int) -> list[str]:

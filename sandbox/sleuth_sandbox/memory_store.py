@@ -53,7 +53,7 @@ def open_memory_store(
     return SqliteMemoryStore(engine, embedder), embedder
 
 
-class Embedder(IEmbedder):
+class Embedder(IEmbedder):  # type: ignore[misc]  # OAMP ships no types.
     def __init__(self, embeddings: Embeddings) -> None:
         self._embeddings = embeddings
 
@@ -65,7 +65,7 @@ class Embedder(IEmbedder):
         return await asyncio.to_thread(self.embed, texts)
 
 
-class SqliteMemoryStore(OracleMemoryStore):
+class SqliteMemoryStore(OracleMemoryStore):  # type: ignore[misc]  # OAMP ships no types.
     """A record is embedded when a search first meets it, so writes never wait for the model."""
 
     def __init__(self, engine: Engine, embedder: Embedder) -> None:

@@ -91,7 +91,7 @@ def summarize(oamp: Oamp, model: ChatModel, thread_id: str) -> None:
     llm.raise_failure()
 
 
-class _Job(ILlm):
+class _Job(ILlm):  # type: ignore[misc]  # OAMP ships no types.
     """Raises for a reply of the wrong shape, which OAMP would otherwise store as it is."""
 
     def __init__(self, model: ChatModel) -> None:

@@ -137,9 +137,12 @@ class Attempts:
         if (successor := target.successor or target.name) != self._model:
             self._model = successor
             return 0
+        endpoint = target.endpoint
+        # OCI also answers 404 to a key that is not authorised.
+        also = f", and what {endpoint.key_setting} may use" if endpoint.is_oci else ""
         raise ModelSetupError(
-            f"{target.endpoint.address} does not offer the model {target.name} ({said}). "
-            f"Check {target.setting} and {target.endpoint.url_setting}."
+            f"{endpoint.address} does not offer the model {target.name} ({said}). "
+            f"Check {target.setting} and {endpoint.url_setting}{also}."
         ) from None
 
     def _after_no_status(self, error: Exception) -> float:
@@ -213,7 +216,7 @@ def _too_long(said: str) -> ContextTooLongError:
 
 def _complaint(body: object) -> str:
     if isinstance(body, dict):
-        body = body.get("message") or body.get("detail") or body.get("error") or body
+        body = next((body[key] for key in ("message", "detail", "error") if key in body), body)
     return str(body or "")[:4000]
 
 

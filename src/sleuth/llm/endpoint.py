@@ -60,8 +60,8 @@ class Endpoint:
             # A placeholder key such as "x" must not blank that letter in every word.
             edge = r"\b" if len(secret) < 6 and secret.isalnum() else ""
             text = re.sub(edge + re.escape(secret) + edge, "***", text)
-        text = re.sub(r"[\w-]*\*{3,}[\w-]*", "***", text)  # The ends of a half-masked key.
-        line = " ".join("".join(c if c.isprintable() else " " for c in text[:2000]).split())
+        text = re.sub(r"[\w-]*\*{3,}[\w-]*", "***", text[:2000])  # A half-masked key's ends.
+        line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
         return line if len(line) <= 300 else line[:300] + "…"
 
 

@@ -1,6 +1,7 @@
 """Finds the JSON in a model's reply and repairs it. Nothing is invented to fill a gap."""
 
 import json
+import math
 import re
 from contextlib import suppress
 
@@ -11,11 +12,12 @@ _START = re.compile(r"[{\[]")
 _FENCE_BEFORE = re.compile(r"```(json\w?)?\s*\Z", re.I)
 _GAP = re.compile(r"(?:\s|,|//[^\n]*|/\*.*?\*/)*+", re.S)
 _WORD = re.compile(r"[\w.+-]+")
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 _CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
 # A quote ends a string only before punctuation or another member, so that unescaped quotes
 # inside it survive.
 _AFTER_STRING = re.compile(r"""\s*([,:}\]]|//|/\*|```|\Z)|\s*\n\s*["']""")
+_AFTER_MEMBER = re.compile(r"""\s*(,\s*"\w+"\s*:|[}\]]\s*([,}\]]|```|\Z))""")
 _QUOTE_OR_ESCAPE = re.compile(r"""\\.|["']""", re.S)
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.S)
 _ESCAPED = dict(zip("\"'\\/bfnrt", "\"'\\/\b\f\n\r\t", strict=True))
@@ -25,7 +27,7 @@ def parse_json(text: str) -> object | None:
     """The object or array in a reply, or None. Of several, a fenced one, else the longest."""
     text, _ = split_reasoning(text)
     with suppress(ValueError, RecursionError):
-        whole: object = json.loads(text, parse_constant=lambda _: None)
+        whole: object = json.loads(text, parse_constant=_finite, parse_float=_finite)
         if isinstance(whole, dict | list):
             return whole
     best: object | None = None
@@ -76,8 +78,7 @@ class _Reader:
         if word.lower() in _CONSTANTS:
             return _CONSTANTS[word.lower()]
         if _NUMBER.fullmatch(word):
-            number: object = json.loads(word)
-            return number
+            return int(word) if word.lstrip("-").isdigit() else _finite(word)
         raise _NotJsonError
 
     def _object(self, depth: int) -> dict[str, object]:
@@ -127,7 +128,7 @@ class _Reader:
             if mark.group() != quote:
                 continue
             closes_pair = quote == '"' and inner_quotes % 2 == 1
-            if not closes_pair and _AFTER_STRING.match(self.text, mark.end()):
+            if (_AFTER_MEMBER if closes_pair else _AFTER_STRING).match(self.text, mark.end()):
                 self.position = mark.end()
                 return _unescape(self.text[start : mark.start()])
             inner_quotes += 1
@@ -136,6 +137,10 @@ class _Reader:
     def _end(self) -> _EndOfTextError:
         self.position, self.cut_off = len(self.text), True
         return _EndOfTextError()
+
+
+def _finite(word: str) -> float | None:
+    return number if math.isfinite(number := float(word)) else None
 
 
 def _unescape(raw: str) -> str:

@@ -65,6 +65,7 @@ class Reply:
 
 
 def _estimate(text: str) -> int:
+    """The same rule as evidence.tokens, which this layer may not import."""
     return len(_TOKEN.findall(text))
 
 

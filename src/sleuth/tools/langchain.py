@@ -77,8 +77,14 @@ def _schema(tool: BaseTool) -> dict[str, Any]:
 def _text_of(content: str | list[Any]) -> str:
     if isinstance(content, str):
         return "" if content == "null" else content  # LangChain's spelling of None.
-    blocks = (
-        block.get("text", block.get("json", "")) if isinstance(block, dict) else block
-        for block in content
-    )
-    return "\n\n".join(filter(None, map(as_text, blocks)))
+    return "\n\n".join(filter(None, map(_block_text, content)))
+
+
+def _block_text(block: object) -> str:
+    """LangChain takes any record with a "type" such as "file" for a content block."""
+    if isinstance(block, dict):
+        if block.get("type") == "text" and "text" in block:
+            return as_text(block["text"])
+        if block.keys() & {"base64", "image_url", "source_type"}:
+            return ""
+    return as_text(block)

@@ -66,12 +66,12 @@ def sql_tools(database: ReadOnlyDatabase) -> list[Tool]:
 def schema_digest(database: ReadOnlyDatabase, question: str, max_tokens: int) -> str:
     """One `table(column, column)` a line, those that fit the question first.
 
-    Blocks. Raises ToolError when the database cannot be read.
+    Blocks. A database that is down must not stop the planning, so the digest then says why.
     """
     try:
         return _digest(read_catalog(database), question, max_tokens)
     except SQLAlchemyError as error:
-        raise _database_error(error) from None
+        return clip_tokens(f"The tables cannot be read. {_database_error(error)}", max_tokens - 1)
 
 
 def _digest(catalog: Catalog, question: str, max_tokens: int) -> str:

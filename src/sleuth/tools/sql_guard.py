@@ -9,7 +9,7 @@ import re
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from sleuth.tools.base import ToolError
 from sleuth.tools.sql_catalog import Catalog

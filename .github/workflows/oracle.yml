@@ -52,7 +52,7 @@ jobs:
         run: |
           SLEUTH_TEST_ORACLE_PASSWORD=$DB_PASSWORD \
           SLEUTH_TEST_ORACLE_READER_PASSWORD=$DB_READER_PASSWORD \
-            python -m pytest tests/contract -k oracle_live
+            python -m pytest tests/contract tests/oracle -k oracle_live
 
       - run: python verify.py
 

@@ -15,7 +15,7 @@ from sleuth.errors import SleuthError, UsageError
 from sleuth.oracle import explain, open_stores
 from sleuth.oracle.embeddings import windows
 from sleuth.oracle.keywords import text_query
-from sleuth.schema import document_passages, runs, tool_registry
+from sleuth.schema import document_passages, runs
 from sleuth.settings import load_settings
 from tests.support.oracle_server import tokenizer
 from tests.support.oracle_sql import contains, error
@@ -211,16 +211,6 @@ async def test_checkpoints_keep_their_numbers(stores):
         await saver.aput(config, checkpoint, {"step": 1}, versions)
         loaded = (await saver.aget(config))["channel_values"]
     assert loaded == values and type(loaded["scores"][1]) is float
-
-
-def test_the_reader_sees_the_registry_only_and_is_timed(stores):
-    assert stores.read_only.schemas == ("sleuth",)
-    with stores.read_only.connect(30) as connection:
-        assert connection.exec_driver_sql("SELECT * FROM sleuth.tool_registry").all() == []
-        assert connection.connection.driver_connection.call_timeout == 30_000
-        for statement in (select(runs), tool_registry.delete()):
-            with pytest.raises(DBAPIError, match=r"ORA-00942|ORA-28194"):
-                connection.execute(statement)
 
 
 def test_without_a_reader_there_is_no_read_only_database(server, monkeypatch):

@@ -110,7 +110,7 @@ def _encode(value, kind, long_allowed):
     if isinstance(value, Lob):
         return bytes(value)
     if kind is oracledb.DB_TYPE_JSON:
-        return JSON + json.dumps(value, allow_nan=False)
+        return JSON + json.dumps(value, allow_nan=False, ensure_ascii=False)
     if isinstance(value, str | bytes):
         size = len(value.encode() if isinstance(value, str) else value)
         if size > 4000 and kind is not oracledb.DB_TYPE_CLOB and not long_allowed:

@@ -14,7 +14,7 @@ CHUNK_TOKENS = 128
 """OAMP cuts stored text by an estimate of its tokens. A chunk this long fits one window."""
 
 
-class ClippingEmbedder(OracleDBEmbedder):
+class ClippingEmbedder(OracleDBEmbedder):  # type: ignore[misc, unused-ignore]
     """OracleDBEmbedder sends a query whole, and the model fails on a long one."""
 
     def embed(self, texts: list[str], is_query: bool = False) -> Any:

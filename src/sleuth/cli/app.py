@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import typer
 
-from sleuth.cli import ask, db, documents, runs, toolbox
+from sleuth.cli import ask, db, documents, memory, runs, toolbox
 from sleuth.errors import UsageError
 
 
@@ -23,6 +23,7 @@ def make_app() -> typer.Typer:
     app.command()(runs.feedback)
     app.command()(documents.ingest)
     app.add_typer(runs.app, name="runs")
+    app.add_typer(memory.app, name="memory")
     app.add_typer(documents.collections_app, name="collections")
     app.add_typer(db.app, name="db")
     return app

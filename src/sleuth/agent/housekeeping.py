@@ -1,0 +1,115 @@
+"""Resets memory, or forgets parts of it, in every store at once."""
+
+import asyncio
+from asyncio import to_thread
+from collections.abc import Sequence
+from uuid import UUID, uuid5
+
+from sleuth.agent.leases import WATCH_SECONDS
+from sleuth.agent.runner import Runner
+from sleuth.errors import NotFoundError
+from sleuth.memory.erasure import Erasure
+from sleuth.memory.inventory import inventory
+from sleuth.memory.requests import check_name
+from sleuth.memory.runs import RunRecord
+
+FORGETTABLE = ("facts", "threads", "findings", "lessons", "tool_runs", "runs")
+
+
+async def reset(
+    runner: Runner, user: str | None, *, dry_run: bool = False, documents: bool = False
+) -> dict[str, int]:
+    """Delete what belongs to the user; with None, what belongs to anyone and what is shared.
+
+    Gives the number of things of each kind. If it is interrupted, running it again finishes it.
+    """
+    if user is not None:
+        check_name("user", user)
+    memory = runner.services.memory
+    erasure = Erasure(runner.services.stores, memory)
+    if dry_run:
+        return await to_thread(erasure.count, user, documents=documents)
+
+    records = await to_thread(memory.runs.newest, user)
+    await _stop(runner, records)
+    counts = await to_thread(erasure.count, user, documents=documents)
+    await to_thread(erasure.erase, user, documents=documents)
+    for record in records:
+        await _purge(runner, record)
+    if user is None:
+        await _delete_stray_checkpoints(runner)
+    return counts
+
+
+async def forget(runner: Runner, user: str, ids: Sequence[str]) -> dict[str, int]:
+    """Delete the user's things with these ids, or nothing if one of them is unknown.
+
+    A thread takes its runs along, and a run its turn and its tool runs.
+    """
+    check_name("user", user)
+    stores, memory = runner.services.stores, runner.services.memory
+    known = await to_thread(inventory, stores, memory, user)
+    found = {
+        kind: [item["id"] for item in known[kind] if item["id"] in ids] for kind in FORGETTABLE
+    }
+    if unknown := [id_ for id_ in ids if not any(id_ in each for each in found.values())]:
+        raise NotFoundError(
+            f"User {user!r} has nothing with the id {unknown[0][:130]!r}, so nothing was removed. "
+            "`sleuth memory show` lists the ids."
+        )
+    records = [
+        record
+        for record in await to_thread(memory.runs.newest, user)
+        if record.run_id in found["runs"] or record.request.thread in found["threads"]
+    ]
+    erasure = Erasure(stores, memory)
+
+    def erase() -> None:
+        for fact_id in found["facts"]:
+            memory.conversations.forget(user, fact_id)
+        memory.lessons.forget(user, found["lessons"])
+        erasure.delete_by_id("FINDINGS", user, found["findings"])
+        erasure.delete_by_id("TOOL_RUNS", user, found["tool_runs"])
+        for record in records:
+            erasure.delete_learning_of(record.run_id)
+        turns = [(record.request.thread or record.run_id, record.run_id) for record in records]
+        erasure.delete_turns(user, found["threads"], turns)
+
+    await _stop(runner, records)
+    await to_thread(erase)
+    for record in records:
+        await _purge(runner, record)
+    return {kind: len(each) for kind, each in found.items()} | {"runs": len(records)}
+
+
+def studio_copy_id(run_id: str) -> str:
+    """The checkpoint thread in which Studio works on a run that can still be resumed."""
+    return str(uuid5(UUID(run_id), "studio"))
+
+
+async def _stop(runner: Runner, records: Sequence[RunRecord]) -> None:
+    running = [record for record in records if record.status == "running"]
+    for record in running:
+        try:
+            await runner.cancel(record.run_id)
+        except NotFoundError:  # A temporary run ended and was purged meanwhile.
+            continue
+    if running:
+        # An owner in another process needs this long to notice, and to end the write it is in.
+        await asyncio.sleep(2 * WATCH_SECONDS)
+
+
+async def _purge(runner: Runner, record: RunRecord) -> None:
+    await runner.checkpointer.adelete_thread(studio_copy_id(record.run_id))
+    if record.owner_kind == "studio" and record.request.thread:
+        await runner.checkpointer.adelete_thread(record.request.thread)
+    await runner.purge(record.run_id)
+
+
+async def _delete_stray_checkpoints(runner: Runner) -> None:
+    """Those of no run, such as a thread that was copied in Studio."""
+    listed = runner.checkpointer.alist(None)
+    threads = {each.config["configurable"]["thread_id"] async for each in listed}
+    begun_meanwhile = await to_thread(runner.services.memory.runs.newest)
+    for thread_id in threads - {record.run_id for record in begun_meanwhile}:
+        await runner.checkpointer.adelete_thread(thread_id)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sleuth.evidence.citations import find_citations
-from sleuth.evidence.claims import NO_SOURCE, REVERSED, ClaimChecker
+from sleuth.evidence.claims import NO_SOURCE, REVERSED, TOO_LONG, ClaimChecker
 from sleuth.evidence.sentences import split_sentences
 
 SOURCES = {
@@ -43,6 +43,10 @@ def check(answer, *args, **options):
         "A lookup takes 12 ms [1].",
         "A lookup takes twelve milliseconds [1].",
         "A lookup takes 0.012 s [1].",
+        "- **Lookup Speed:** 12 ms [1]",
+        "Step 1: open the store [1].",
+        "Quill was written by Mařia Okafor [2].",
+        "Call one of the `quill.open_*()` functions [1].",
         "Tables are limited to 32766 columns [1].",
         "Tables are limited to 0x7FFE columns [1].",
         "Tables may have more than 32,000 columns [1].",
@@ -87,6 +91,12 @@ def test_a_true_claim_is_released_as_it_is(claim):
         ("It came out on March 12, 2021 [2].", "March 12, 2021"),
         ("Quill was written by Peter Novak [2].", "Peter Novak"),
         ("Quill was written by Maria Weiss [2].", "Maria Weiss"),
+        ("- **Peter Novak:** wrote Quill [2]", "Peter Novak"),
+        ("它的作者是 Peter Novak，版本是3.12 [2]。", "Peter Novak"),
+        ("Quill was written by Maria Okafor in Inkwell, with help from Daniel Weiss.", "Inkwell"),
+        ("Inkwell keeps 5 GB [3].", "5 GB"),
+        ("The sources do not mention writes, so Quill sells customer records.", NO_SOURCE),
+        ("It is " + "12, " * 200, TOO_LONG),
         ("Microsoft created Quill [2].", "Microsoft"),
         ('She called it "a large store for small ideas" [2].', "a large store for small ideas"),
         ("Use quill.open_shop() [1].", "quill.open_shop()"),
@@ -126,6 +136,7 @@ def test_a_false_claim_is_caught(claim, problem):
             "Lookups take 12 ms, or 48 ms in Inkwell [1][3].",
         ),
         ("  2. Pages are 4096 bytes\n", "  2. Pages are 4096 bytes [1]\n"),
+        ("Page sizes are at https://made.up/x [1].", "Page sizes are at (link removed) [1]."),
         ("32766", "32766 [1]"),
         ("Pages are [4096 bytes](https://made.up/x).", "Pages are 4096 bytes [1]."),
         ("Pages are 4096 bytes (https://made.up/x).", "Pages are 4096 bytes [1]."),
@@ -180,6 +191,9 @@ def test_a_computed_figure_cites_its_operands():
             False,
         ),
         ("Why does a lookup take 200 ms?", "A lookup takes 12 ms, not 200 ms [1].", True),
+        ("Who wrote Quill?", "Novak is the author of Quill [2].", False),
+        ("Who wrote Quill?", "Okafor is the author of Quill [2].", True),
+        ("Where are snapshots copied to?", "Snapshots are copied to the cloud [1].", False),
         ("Does a lookup take 200 ms?", "Yes.", False),
         ("Does a lookup take 200 ms?", "No.", True),
         ("Does a lookup take 12 ms?", "Yes.", True),
@@ -210,6 +224,17 @@ def test_a_remark_needs_no_source(remark):
     checked = check(remark, "Is Zephyr 9.1 supported?", context="I work at Initech.")
     assert (checked.text, checked.cited, checked.problems) == (remark, (), ())
     assert not checked.is_claim
+
+
+def test_rows_may_be_numbered_but_only_in_order():
+    rows = check_all("| # | Store |\n|-|-|\n| 1 | Quill |\n| 2 | Inkwell |\n| 9 | Quill |")
+    assert [row.problems for row in rows[2:]] == [(), (), ("9",)]
+
+
+def test_an_acronym_may_be_spelled_out_and_a_name_shortened():
+    sources = {1: ["", "The GIL was studied at the University of California."]}
+    assert not check("UC studied the Global Interpreter Lock.", sources=sources).problems
+    assert check("UT studied the Global Import Hook.", sources=sources).problems
 
 
 def test_a_table_is_checked_row_by_row():

@@ -10,6 +10,7 @@ from sleuth.evidence.sentences import SentenceSplitter, split_sentences
     [
         ["It is 12 [1]. ", "It was 9. [2][3] ", "Why? ", "Nobody knows."],
         ["It is fast.[1] ", "It is small. (source 2) ", "So it is. [[3]] ", "Good."],
+        ["It is fast. ", "[2] says otherwise."],
         ["Python 3.11 has os.path, e.g. Join. ", "os.sep is there too."],
         ["Run `a. B` or `c! D` now. ", "Then stop."],
         ["Dr. J. R. Smith of Acme Inc. left the U.S. in Jan. 2020. ", "He is back."],
@@ -49,6 +50,8 @@ FRAGMENTS = [
     "[1]",
     "```",
     "e.g",
+    " says",
+    " [1]",
     "(source 1)",
     "](http://a)",
     "【2】",

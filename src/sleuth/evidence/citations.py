@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 _LABEL = r"(?:sources?|refs?\.?|documents?|doc|passages?|quelle|fuente|nguồn|来源)[ :#]{0,2}"
-_ONE = rf"(?:\^|{_LABEL})?\d{{1,3}}"
+_ONE = rf"(?:\^|s|{_LABEL})?\d{{1,3}}"
 _LIST = rf"{_ONE}(?: ?(?:, and|[,;，、–&-]|and) ?{_ONE}){{0,11}}"
 MARKER = (
     rf"(?i:\[\[{_LIST}\]\]|\[ ?{_LIST} ?\](?:\((?:https?://|#)[^\s()]{{0,300}}\))?"
@@ -56,7 +56,8 @@ def markers(numbers: Iterable[int]) -> str:
 
 def rewrite_citations(text: str, choose: Callable[[Citation], Iterable[int]]) -> str:
     """Give each citation the chosen numbers. One that gets none goes, with the space before it."""
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for citation in find_citations(text):
         before, new = text[done : citation.start], markers(choose(citation))
         done = citation.end

@@ -18,16 +18,19 @@ from sleuth.evidence.citations import (
 from sleuth.evidence.facts import Asked, Lookup
 from sleuth.evidence.inert import plain_text
 from sleuth.evidence.names import Name, code_names
-from sleuth.evidence.numbers import Figure
+from sleuth.evidence.numbers import Figure, read_figures
 from sleuth.evidence.sentences import split_sentences
 from sleuth.evidence.support import Evidence
 from sleuth.evidence.wording import ENGLISH, content_terms, could_be_english, language, normalise
 
 NO_SOURCE = "no source says this"
+TOO_LONG = "too many figures and names for one sentence"
 REVERSED = "the source says the opposite"
 
 _BLOCK = re.compile(r"(?:`{3,}[^`\n]*|~{3,}.*)(?:\n|\Z)")
 _YES = re.compile(r"(?i)\W*(?:yes|correct|true|ja|oui|sí|có|đúng|是的?|да)\W*")
+_OPEN = re.compile(r"(?i)\W*(?:what|which|who|where)\b")
+_MOST_FACTS = 150
 _TO_THE_USER = re.compile(r"(?i)\b(?:you|your)\b")
 _NAMED_SOURCE = re.compile(r"\b((?:[Ss]ource|Passage|Document)) #?(\d{1,2})\b(?![.,]\d)")
 
@@ -68,6 +71,7 @@ class ClaimChecker:
         self._source_list = remarks.SourceListFilter()
         self._established: dict[Figure, set[int]] = {}
         self._in_table = False
+        self._numbered = 0
 
     def check(self, piece: str) -> Checked:
         piece = plain_text(piece)
@@ -99,6 +103,8 @@ class ClaimChecker:
         sentence = _words_of(text)
         if not re.search(r"[^\W_]", sentence):
             return self._remark(text if sentence else strip_citations(text), [])
+        if len(re.findall(r"\d+|[A-Z]\w*", sentence)) > _MOST_FACTS:
+            return Checked(strip_citations(text), (), (TOO_LONG,), True)
         cited = [n for n in _cited_in(text) or written if n in self._evidence.terms]
         lookup = self._look_up(self._question if _YES.fullmatch(sentence) else sentence, cited)
         lookup.accept_computed(self._established)
@@ -150,8 +156,9 @@ class ClaimChecker:
         problems = [name.text for name in names if not any(v.holds(name) for v in vocabularies)]
         problems += [
             figure.text
-            for figure in self._look_up(code, []).figures
+            for figure in read_figures(code)
             if any(abs(value) > 10 for value in figure.values)
+            and not figure.loose
             and not self._asked.holds(figure)
             and not self._evidence.holders(figure)
         ]
@@ -167,7 +174,9 @@ class ClaimChecker:
 
     def _look_up(self, sentence: str, cited: Sequence[int]) -> Lookup:
         spoken = language(sentence) or self._language
-        return Lookup(self._evidence, self._asked, sentence, spoken, cited)
+        lookup = Lookup(self._evidence, self._asked, sentence, spoken, cited, self._numbered)
+        self._numbered = lookup.numbered
+        return lookup
 
     def _is_remark(self, sentence: str, lookup: Lookup) -> bool:
         if remarks.only_admits_a_gap(sentence):
@@ -186,8 +195,7 @@ class ClaimChecker:
         )
 
     def _is_the_gap(self, fact: Figure | Name, lookup: Lookup) -> bool:
-        clauses = re.split(r"\b(?:but|however|although|though)\b|;", lookup.sentence)
-        unknown = [clause for clause in clauses if remarks.admits_a_gap(clause)]
+        unknown = filter(remarks.admits_a_gap, remarks.clauses(lookup.sentence))
         return self._asked.holds(fact) and any(fact.text in clause for clause in unknown)
 
     def _remark(self, text: str, missing: Sequence[Figure | Name]) -> Checked:
@@ -229,7 +237,8 @@ class ClaimChecker:
             return True
         known = frozenset[str]().union(*self._evidence.terms.values())
         news = lookup.wording - self._asked.terms
-        if len(news) >= 3 and news.isdisjoint(known):
+        # The question's own words, with an answer that no source has.
+        if news and news.isdisjoint(known) and (len(news) >= 3 or _OPEN.match(self._question)):
             return False
         shared = max((len(wording & terms) for terms in self._evidence.terms.values()), default=0)
         return shared >= max(1, len(wording) / 4)

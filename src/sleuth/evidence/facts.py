@@ -7,7 +7,7 @@ from decimal import Decimal
 from itertools import pairwise
 
 from sleuth.evidence.arithmetic import MOST_OPERANDS, is_computed, operations, summarises
-from sleuth.evidence.names import Name, Vocabulary, read_names
+from sleuth.evidence.names import Name, Vocabulary, looks_like_a_noun, read_names
 from sleuth.evidence.numbers import Figure, agrees, known_figures, read_figures
 from sleuth.evidence.support import Evidence
 from sleuth.evidence.wording import ENGLISH, GERMAN, content_terms, language
@@ -17,6 +17,9 @@ _DENIED = re.compile(
 )
 _SUPPOSED = re.compile(r"(?:If|For|With|Given|Assuming|In|On|Under|When|As of)\b(?:[^,]|,\d)*\Z")
 _CAPITALISED_RUN = re.compile(r"\b[A-Z][a-z]+(?:(?:[ -]| of | and )[A-Z][a-z]+){1,6}")
+_LABEL = re.compile(r"[*_| ]*(?:(?:[A-Z][\w'-]*|of|and|for|&)[ /]?){1,5}[*_]* ?[:|–—-](?!\w)")
+_ENDS_A_SUBJECT = re.compile(r"[*_]*(?: (?:is|was|did)\b|\.?$)")
+_NUMBERING = re.compile(r"(?:^\| ?|^\W*(?:Step|Option) |(?:^| )\()\d\d?(?: ?\||[:.)])")
 _ASKS_TO_COUNT = re.compile(r"(?i)\b(?:there (?:are|were)|following|has|have|are|offers|lists) $")
 
 
@@ -26,6 +29,7 @@ class Asked:
     def __init__(self, text: str) -> None:
         self.vocabulary = Vocabulary(text)
         self.terms = content_terms(text)
+        self.wants_a_name = bool(re.search(r"(?i)\b(?:who|whom|whose|where)\b", text))
         self.figures = known_figures(text, english=language(text) in (ENGLISH, ""))
 
     def holds(self, fact: Figure | Name) -> bool:
@@ -43,6 +47,8 @@ class Lookup:
     sentence: str
     language: str
     cited: Sequence[int]
+    numbered: int = 0
+    """The last number that the answer gave to a row or a step."""
     found: dict[Figure | Name, set[int]] = field(default_factory=dict)
     """Each fact with the sources that hold it."""
     missing: list[Figure | Name] = field(default_factory=list)
@@ -52,7 +58,12 @@ class Lookup:
         languages = self.evidence.languages
         self.translated = any(languages[n] != self.language for n in self.cited or languages)
         figures = read_figures(self.sentence, english=self.language == ENGLISH)
-        self.figures = [figure for figure in figures if not figure.loose]
+        numbering = {at for n in _NUMBERING.finditer(self.sentence) for at in range(*n.span())}
+        self.figures = [
+            figure
+            for figure in figures
+            if not figure.loose and not (figure.start in numbering and self._is_next(figure))
+        ]
         self.names = [name for name in read_names(self.sentence) if self._is_checkable(name)]
         for figure in self.figures:
             self._record(figure, self._sources_of_figure(figure))
@@ -118,6 +129,13 @@ class Lookup:
                     wrong.append(pair)
         return wrong
 
+    def _is_next(self, figure: Figure) -> bool:
+        """Whether it carries on the answer's numbering of rows or steps."""
+        if figure.text not in ("1", str(self.numbered + 1)):
+            return False
+        self.numbered = int(figure.text)
+        return True
+
     def _record(self, fact: Figure | Name, sources: set[int]) -> None:
         if sources:
             self.found[fact] = sources
@@ -131,13 +149,31 @@ class Lookup:
             # A quotation that was translated along with the answer cannot be looked up.
             spoken = language(name.text) or (ENGLISH if name.text.isascii() else self.language)
             return not self.translated or spoken in self.evidence.languages.values()
-        if name.kind in ("name", "opening") and (self.translated or self.language == GERMAN):
-            return False
-        if name.kind != "opening":
+        if name.kind in ("identifier", "acronym"):
             return True
+        if self.translated or self.language == GERMAN:
+            # Names get translated, unless they stand in Latin letters amid another script.
+            return self.language.isupper() and name.text.isascii()
+        if self._is_in_label(name):
+            return False
+        if name.kind == "name":
+            return True
+        if self.asked.wants_a_name and _ENDS_A_SUBJECT.match(self.sentence, name.end):
+            return not looks_like_a_noun(name.text)
         following = re.match(r"(?:\W+\w+){2}", self.sentence[name.end : name.end + 80])
         vocabularies = self.evidence.vocabularies.values()
         return bool(following and any(v.names_another_before(following[0]) for v in vocabularies))
+
+    def _is_in_label(self, name: Name) -> bool:
+        """Whether it has capitals only as part of a label, as in "**Lookup Speed:** 12 ms"."""
+        label = _LABEL.match(self.sentence)
+        if not label or name.end > label.end():
+            return False
+        vocabularies = [self.asked.vocabulary, *self.evidence.vocabularies.values()]
+        return any(
+            looks_like_a_noun(word) or any(v.has_in_lower_case(word) for v in vocabularies)
+            for word in re.findall(r"[A-Z][a-z]{2,}", label[0])
+        )
 
     def _sources_of_name(self, name: Name) -> set[int]:
         vocabularies = self.evidence.vocabularies.items()
@@ -221,7 +257,7 @@ class Lookup:
             if summarises(figure, named, column):
                 return {source}
             for cell in here if "share" in named else ():
-                total = sum(other.values[0] for other in column)
+                total = sum((other.values[0] for other in column), Decimal(0))
                 if is_computed(figure, {"share"}, [cell, replace(column[0], values=(total,))]):
                     return {source}
         return set()

@@ -44,7 +44,7 @@ _ACTIVE_IN_SPAN = re.compile(
     re.IGNORECASE,
 )
 _MARKUP_IN_SPAN = re.compile(r"<(?=[A-Za-z/!?|])|\](?=\()|`(?=``)")
-_FRAGILE_SPAN = re.compile(r"``|\|[^`\s]*`|`[^`\s]*\||(?://|www\.)[^\s`]{0,2000}`")
+_FRAGILE_SPAN = re.compile(r"``|\|[^`\s|]*+`|`[^`\s|]*+\||(?://|www\.)[^\s`]{0,2000}`")
 
 
 def plain_text(text: str) -> str:

@@ -37,6 +37,12 @@ _GENERIC = frozenset(
         additionally finally first second third then today currently later based given per""",
     )
 )
+_LIKE_A_NOUN = re.compile(
+    r"\w{2,}(?:[ts]ion|ity|ment|[ae]nc[ey]|ness|ing|ed|ly|ive|ure|ble|ical|nal|ism|ship|ful|ous)s?"
+    r"|(?:key|main|best|use|case|default|value|size|speed|time|date|type|name|limit|cost|price|step"
+    r"|support|result|example|purpose|benefit|drawback|risk|impact|author|history|memory|storage"
+    r"|data|error|detail|point|bottom|overview|status|total|maximum|minimum|pro|con|caveat)s?"
+)
 _ALIASES = (
     {"us", "usa", "america", "american", "united states"},
     {"uk", "britain", "british", "united kingdom"},
@@ -98,6 +104,8 @@ class Vocabulary:
             return True
         if name.kind == "identifier":
             return all(self._has_identifier(token) for token in tokens)
+        if self._has_phrase(word):
+            return True
         word = "".join(tokens)
         if word in self._parts or not self._roots.isdisjoint([_ENDING.sub("", word), *terms(word)]):
             return True
@@ -126,6 +134,11 @@ class Vocabulary:
             if inside and not _is_ordinary(found[1]) and found[1].lower() not in self._text:
                 return True
         return False
+
+    def has_in_lower_case(self, word: str) -> bool:
+        return (
+            re.search(rf"\b{re.escape(word.lower().removesuffix('s'))}s?\b", self._text) is not None
+        )
 
     def abbreviates(self, words: Sequence[str]) -> bool:
         """Whether the text has the acronym of these words."""
@@ -207,6 +220,11 @@ def code_names(code: str, offset: int = 0) -> Iterator[Name]:
             yield Name(word, start, end, "identifier")
 
 
+def looks_like_a_noun(word: str) -> bool:
+    """Whether a capitalised word is more likely an ordinary one than a name."""
+    return _LIKE_A_NOUN.fullmatch(word.lower()) is not None
+
+
 def _is_ordinary(word: str) -> bool:
     word = word.lower()
     return word in STOP_WORDS or word in _GENERIC or word.removesuffix("s") in _GENERIC
@@ -218,4 +236,4 @@ def _opens(prose: str, word: re.Match[str]) -> bool:
     if _LIKE_A_SUBJECT.match(prose, word.end()):
         return False
     surname = re.match(r" ([A-Z][a-z]+)\b", prose[word.end() : word.end() + 40])
-    return not surname or bool(re.search(r"(?:ing|ly|ed|er|s)$", word[0]))
+    return not surname or bool(re.search(r"(?:ing|ly|ed|(?:ld|ew|li|at|ev|th)er|s)$", word[0]))

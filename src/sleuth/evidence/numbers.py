@@ -67,6 +67,7 @@ _HEDGE = re.compile(
     r"|khoảng|около) ?[$€£]?$",
     re.IGNORECASE,
 )
+_PLURAL = re.compile(r" (?!means|(?:dis|en)ables|allows|sets|gives)[a-z]{2,}[^\Wsiu]s\b")
 _RANGE = re.compile(r" ?(?:[-–]|to|and|or) ?")
 
 
@@ -87,6 +88,8 @@ class Figure:
     """A word such as "one" or "first", which can support a number but seldom states one."""
     labelled: bool = False
     """It follows a name, as in "Python 3"."""
+    counts_things: bool = False
+    """A plural follows it, as in "5 replicas"."""
 
     @property
     def kind(self) -> str:
@@ -182,6 +185,8 @@ def _values_in(unit: Unit | None, known: Figure, nearby: Collection[Unit]) -> li
     if unit == UNITS["%"]:
         return [*known.values, *(value * 100 for value in known.values if 0 < value < 1)]
     implied = [other for other in nearby if other.dimension == unit.dimension]
+    if not implied and known.counts_things:
+        return []
     if not implied and unit.dimension in ("data", "time") and not known.loose:
         # Programs count in bytes and seconds without saying so.
         implied = [unit, UNITS["byte" if unit.dimension == "data" else "s"]]
@@ -224,8 +229,9 @@ def _read(text: str, found: re.Match[str], english: bool) -> list[Figure]:
     )
     labelled = bool(re.search(r"(?:\b[A-Z]\w*[a-zA-Z]|[Vv]ersions?|release)[ -]$", before))
     labelled |= found[0][0] in "vV"
-    written = text[start:end]
-    return [Figure(written, start, end, tuple(values), unit, dotted, (), rounded, loose, labelled)]
+    counts = english and not unit and bool(_PLURAL.match(text, end))
+    figure = Figure(text[start:end], start, end, tuple(values), unit, dotted, (), rounded)
+    return [replace(figure, loose=loose, labelled=labelled, counts_things=counts)]
 
 
 def _key(spelling: str) -> str:

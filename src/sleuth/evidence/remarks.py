@@ -44,10 +44,11 @@ _UNKNOWN = re.compile(
     r"|không (?:tìm thấy|đề cập|có thông tin)|(?:没有|未)(?:找到|提到|提及|说明)",
     re.IGNORECASE,
 )
-_GOES_ON = re.compile(r"(?:\b(?:but|however|although|though)\b|;)(?:\W+\w+){3}")
+_NEXT_CLAUSE = re.compile(r"\b(?:but|[Hh]owever|[Aa]lthough|though|because|therefore)\b|;|, so ")
 _COURTESY = re.compile(
-    r"(?:(?:sure|certainly|of course|ok(?:ay)?|hello|hi|thanks|thank you|sorry|in short|in summary)"
-    r"[.!]|(?:let me know|feel free|(?:I )?hope this|would you like|do you want"
+    r"(?:(?:sure|certainly|of course|ok(?:ay)?|hello|hi|thanks|thank you|sorry|in short|in summary"
+    r"|you(?:'re| are) welcome|no problem)"
+    r"[.!]|(?:let me know|feel free|(?:I )?hope this|you asked|would you like|do you want"
     r"|here (?:is|are) (?:what|a summary|the answer))\b.*)",
     re.IGNORECASE,
 )
@@ -63,7 +64,13 @@ def admits_a_gap(sentence: str) -> bool:
 
 
 def only_admits_a_gap(sentence: str) -> bool:
-    return admits_a_gap(sentence) and not _GOES_ON.search(sentence)
+    return admits_a_gap(sentence) and all(
+        admits_a_gap(clause) or len(clause.split()) < 3 for clause in clauses(sentence)
+    )
+
+
+def clauses(sentence: str) -> list[str]:
+    return _NEXT_CLAUSE.split(sentence)
 
 
 def is_framing(sentence: str) -> bool:
@@ -81,7 +88,9 @@ class SourceListFilter:
     def drops(self, piece: str) -> bool:
         line = piece.strip()
         title = _SOURCES_TITLE.fullmatch(line)
-        if title and (not title["rest"] or re.search(rf"{MARKER}|https?://|^\d", title["rest"])):
+        if title and (
+            not title["rest"] or re.search(rf"{MARKER}|https?://|^[\dA-Z]", title["rest"])
+        ):
             self._in_list = True
         elif not self._in_entry and not (self._in_list and _ENTRY.match(line)):
             self._in_list = False

@@ -27,6 +27,9 @@ _MAY_END = re.compile(
     r"(?i:\b(?:etc|al|inc|ltd|co|corp|jr|sr|bros|no|nr|fig|vol|pp?|sec|min|max|usw"
     r"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec))\Z"
 )
+# In "It is fast. [2] says otherwise", the citation opens the next sentence.
+_REPORTS = re.compile(r" (?:also|(?:say|state|note|report|give|list|add|show|claim|mention)s?)\b")
+_OPEN_WORD = re.compile(r"[a-z]{1,8}\Z")
 _LONGEST_ASIDE = 400
 
 
@@ -120,6 +123,10 @@ class _Scanner:
         if closed < aside_end:
             return 0
         following = self._skip_space(end)
+        if end > closed and text[closed] == " ":
+            self._wait_if(_OPEN_WORD.match(text, following))
+            if _REPORTS.match(text, end):
+                return self._after_space(closed)
         if following == end and stop[0][0] not in "。！？":
             return 0
         if end == closed and "\n" not in text[end:following]:

@@ -30,7 +30,7 @@ _VIETNAMESE = re.compile("[ơưđ\u1ea0-\u1ef9]")
 _NOT_LATIN = re.compile(r"[^\W\d_\x00-\u02af\u1e00-\u1eff]")
 _PUNCTUATION = str.maketrans("’‘‐‑−\u202f\u2009", "''---\xa0\xa0", "\u200b\u200c\u200d\u2060\xad")
 _STROKED = str.maketrans("łøđı", "lodi")
-_SUPERSCRIPT = re.compile("(?<=\\d)[⁰¹²³⁴-⁹]+")
+_SUPERSCRIPT = re.compile("(?<=\\d)⁻?[⁰¹²³⁴-⁹]+")
 _REPORTING = frozenset(
     re.findall(
         r"\w+",

@@ -15,11 +15,12 @@ def split(text, kind="html"):
 
 
 def test_text_stands_under_its_headings_and_terms():
-    text = "# Guide\n\n## Options\n\n**ttl**\n\n  Seconds to live.\n\nRestart.\n\n## End\n\nBye."
+    text = "# Guide\nHi.\n## Options\n**ttl**\n\n  Seconds to live.\n\nRestart.\n## End\nBye."
     assert [(p.heading, p.text, p.ordinal, p.locator) for p in split(text)] == [
-        ("Options > ttl", "Seconds to live.", 0, ""),
-        ("Guide > Options", "Restart.", 1, ""),
-        ("Guide > End", "Bye.", 2, ""),
+        ("Guide", "Hi.", 0, ""),
+        ("Options > ttl", "Seconds to live.", 1, ""),
+        ("Guide > Options", "Restart.", 2, ""),
+        ("Guide > End", "Bye.", 3, ""),
     ]
 
 

@@ -8,17 +8,19 @@ import math
 import re
 from collections.abc import Callable
 from difflib import get_close_matches
+from itertools import pairwise
 
 from sleuth.evidence import parts
 from sleuth.evidence.ranking import Hit, Pool
 from sleuth.evidence.words import terms
 
-_ANSWERING = 3.5
-_CERTAIN = 6.0
-_COVERED = 0.6
-_COVERED_WHEN_CERTAIN = 0.45
-_COVERED_WHEN_NESTED = 0.85
+# Scores of the reranker, then shares of the question's weight that one passage must hold.
 _UNRELATED = -7.0
+_ANSWERING = 3.5
+_CERTAIN = 5.0
+_COVERED = 0.5
+_COVERED_WHEN_CERTAIN = 0.4
+_COVERED_WHEN_NESTED = 0.85
 
 # Here a name that no page knows may well be the asker's own: "How do I rename user_id?"
 _ADVICE = re.compile(
@@ -28,6 +30,7 @@ _ADVICE = re.compile(
 )
 # After these comes the kind of thing asked for, or a verb; passages put both in other words.
 _NOT_BEFORE_QUALIFIER = frozenset({"what", "which", "how", "many", "much", "i", "we", "you", "to"})
+_QUALIFIER = re.compile(r"[a-z-]{3,}(?<!ed)(?<!ing)")
 _VERSIONED = re.compile(r"\b(?:[Ii]n|does|of|an?|will) ([A-Z][A-Za-z]+) (\d{1,2}(?:\.\d+)*)\b")
 _COMPARISON = re.compile(
     r"\b(?:compare[ds]?|comparison|differ\w*|versus|vs|between|both|or)\b", re.IGNORECASE
@@ -60,7 +63,7 @@ class Coverage:
             if not _among(word, held if parts.is_identifier(word) else on_page):
                 return False
         held.update(term for word in exact if _among(word, held) for term in terms(word))
-        if _lacks_qualifier(part, held):
+        if _has_rival_qualifier(part, passage.quoted, held):
             return False
         if parts.is_nested(part) or _COMPARISON.search(part):
             needed = _COVERED_WHEN_NESTED
@@ -144,15 +147,21 @@ class Coverage:
         )
 
 
-def _lacks_qualifier(part: str, held: set[str]) -> bool:
+def _has_rival_qualifier(part: str, text: str, held: set[str]) -> bool:
     """A passage on the read timeout shares nearly every word with a question on the write one."""
+    asked = set(terms(part))
+    rivalled = {
+        terms(noun)[0]
+        for qualifier, noun in pairwise(re.findall(r"[^\W_]+|[^\w\s-]", text))
+        if terms(noun) and not asked >= set(terms(qualifier))
+    }
     words = ["", *parts.words(part)]
     return any(
-        qualifier.islower()
+        _QUALIFIER.fullmatch(qualifier)
         and before.lower() not in _NOT_BEFORE_QUALIFIER
         and not _among(qualifier, held)
-        and bool(terms(noun))
-        and _among(noun, held)
+        and noun.islower()
+        and not rivalled.isdisjoint(terms(noun))
         for before, qualifier, noun in zip(words, words[1:], words[2:], strict=False)
     )
 

@@ -5,8 +5,10 @@ PyTorch, and lets the last layer compute only the one position that the score is
 """
 
 import logging
+import os
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 from typing import Any
 
@@ -39,16 +41,18 @@ class Reranker:
             for name in ("word", "position", "token_type")
         )
         options = onnxruntime.SessionOptions()
-        # Spinning threads would take the cores from downloads and from a local chat model.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Pairs run side by side instead: that scales better, and no idle thread spins.
+        options.intra_op_num_threads = 1
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(
             _Graph(weights).build(), options, providers=["CPUExecutionProvider"]
         )
         self._score = lru_cache(maxsize=8192)(self._run)
+        self._threads = ThreadPoolExecutor(min(8, os.cpu_count() or 1), "reranker")
 
     def score(self, question: str, texts: Sequence[str]) -> list[float]:
-        return [self._score(_encodable(question), _encodable(text)) for text in texts]
+        questions = [_encodable(question)] * len(texts)
+        return list(self._threads.map(self._score, questions, map(_encodable, texts)))
 
     def is_common(self, word: str) -> bool:
         """Whether the model's vocabulary of English holds the word."""

@@ -122,10 +122,10 @@ class _Outline:
 
     def _open(self, level: int, text: str, at: int) -> Iterator[_Block]:
         """A label that no passage would show in full is kept as text."""
-        if self._unused and not (self._labels and self._labels[-1][0] < level):
+        is_nested = bool(self._labels) and self._labels[-1][0] < level
+        if self._unused and (not is_nested or self._unshown >= _LABELS_SHOWN):
             yield self._unused
-        elif self._unused and self._unshown >= _LABELS_SHOWN:
-            yield self._block(self._heading(), self._unused.line - 1)
+            self._unshown = 0
         self._close(level)
         self._unshown += 1
         label = _clip(text, _LABEL_TOKENS)

@@ -32,7 +32,8 @@ _FURNITURE_NAME = re.compile(
 _CONSENT_NAME = re.compile(r"(cookie|consent|gdpr)[-_]?(banner|bar|notice|popup|modal|consent)")
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff\u200b\xad]")
 _BLOCK_PAGE = re.compile(
-    r"(?<!you to )(verify|verifying|confirm|prove) (that )?you('re| are) (a |not a )?(human|robot|bot)"
+    r"(?<!you to )(verify|verifying|confirm|prove) (that )?you('re| are) "
+    r"(a |not a )?(human|robot|bot)"
     r"|are you a (human|robot)|checking (your browser|if the site connection)"
     r"|unusual traffic from your|(complete|solve) the (captcha|security check|challenge)"
     r"|you have been blocked|enable javascript and cookies to continue"

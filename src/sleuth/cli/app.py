@@ -19,6 +19,7 @@ def make_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     app.command()(ask.ask)
+    app.command()(serve.serve)
     app.command()(toolbox.tools)
     app.command()(runs.feedback)
     app.command()(documents.ingest)

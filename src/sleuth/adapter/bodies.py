@@ -1,0 +1,57 @@
+"""Reads request bodies, within their limits."""
+
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+from starlette.requests import Request
+from starlette.types import Message
+
+from sleuth.adapter.errors import ApiError
+from sleuth.errors import UsageError
+from sleuth.evidence.inert import plain_line
+
+MEGABYTE = 1_000_000
+MAX_JSON_BYTES = 8 * MEGABYTE
+MAX_UPLOAD_BYTES = 32 * MEGABYTE
+
+Body = TypeVar("Body", bound=BaseModel)
+
+
+def limited(request: Request, limit: int) -> Request:
+    """The request, with a body that is refused as soon as it is known to be too large."""
+    too_large = ApiError(
+        413,
+        "body_too_large",
+        f"The request is over the limit of {limit // MEGABYTE} MB. "
+        "Send less, or add large files with `sleuth ingest`.",
+    )
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        if (received := received + len(message.get("body", b""))) > limit:
+            raise too_large
+        return message
+
+    return Request(request.scope, receive)
+
+
+def require_type(request: Request, media_type: str) -> None:
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != media_type:
+        raise ApiError(415, "wrong_content_type", f"Send `Content-Type: {media_type}`.")
+
+
+async def read_json(request: Request, shape: type[Body]) -> Body:
+    """No body at all counts as an empty object."""
+    if data := await limited(request, MAX_JSON_BYTES).body():
+        # A page cannot send this type to another origin without asking first.
+        require_type(request, "application/json")
+    try:
+        return shape.model_validate_json(data or b"{}")
+    except ValidationError as error:
+        fault = max(error.errors(include_input=False), key=lambda fault: len(fault["loc"]))
+        place = ".".join(map(str, fault["loc"])) or "body"
+        raise UsageError(f"Wrong {plain_line(place, 100)}: {fault['msg']}.") from None

@@ -1,0 +1,87 @@
+"""The runner of one server process, with its limit on runs, its metrics and its shutdown."""
+
+import asyncio
+import logging
+from asyncio import to_thread
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+
+from starlette.requests import Request
+
+from sleuth.adapter.access import Caller, identify
+from sleuth.adapter.errors import ApiError
+from sleuth.adapter.logs import current_run
+from sleuth.adapter.metrics import Metrics
+from sleuth.agent.runner import Runner
+from sleuth.errors import NotFoundError
+from sleuth.graph.context import Run
+from sleuth.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+
+class Replica(Runner):
+    open_chats = 0
+    _admitted = 0
+
+    @property
+    def settings(self) -> Settings:
+        return self.services.settings
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        metrics = Metrics()
+        metrics.active.set_function(lambda: self.active_runs)
+        return metrics
+
+    @cached_property
+    def drained(self) -> asyncio.Event:
+        """Set when a shutdown has waited long enough, and the streams that are left must end."""
+        return asyncio.Event()
+
+    @contextmanager
+    def admit(self) -> Iterator[None]:
+        """Hold a place while work starts, so that a burst cannot pass the limit."""
+        if self.closing:
+            message = "This server is shutting down. Try again."
+            raise ApiError(503, "shutting_down", message, {"Retry-After": "1"})
+        if self.active_runs + self._admitted >= (limit := self.settings.max_concurrent_runs):
+            message = (
+                f"This server is at its limit of {limit} runs at once. "
+                "Try again shortly, or raise SLEUTH_MAX_CONCURRENT_RUNS."
+            )
+            raise ApiError(429, "too_many_runs", message, {"Retry-After": "5"})
+        self._admitted += 1
+        try:
+            yield
+        finally:
+            self._admitted -= 1
+
+    async def _execute(self, run: Run, plan: Sequence[str] | None) -> None:
+        """Every run passes here, whether it was started, resumed or picked up."""
+        current_run.set(run.lease.run_id)
+        logger.info("Run started")
+        status = "stopped"
+        try:
+            await super()._execute(run, plan)
+            record = await to_thread(self.services.memory.runs.get, run.lease.run_id)
+            if record.result and record.status != "cancelled":
+                status = record.status
+                if status != "waiting":
+                    self.metrics.count_spend(record.result)
+        except NotFoundError:
+            pass  # A reset or a purge took it.
+        finally:
+            self.metrics.runs.labels(status).inc()
+            logger.info("Run ended", extra={"status": status})
+
+
+def replica_of(request: Request) -> Replica:
+    replica: Replica = request.app.state.replica
+    return replica
+
+
+def caller_of(request: Request, claimed: str | None = None) -> Caller:
+    claimed = claimed or request.query_params.get("user")
+    return identify(request.headers, replica_of(request).settings, claimed)

@@ -1,0 +1,141 @@
+"""`/v1/runs`: runs that outlive a connection. Any replica can serve any of these."""
+
+import re
+from asyncio import to_thread
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Literal
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel
+from starlette.responses import JSONResponse, Response
+
+from sleuth.adapter.bodies import read_json
+from sleuth.adapter.errors import ApiError
+from sleuth.adapter.logs import current_run
+from sleuth.adapter.replica import caller_of, replica_of
+from sleuth.adapter.streams import EventStream, data_frame
+from sleuth.errors import NotFoundError, UsageError
+from sleuth.events import ErrorEvent
+from sleuth.memory.requests import RunRequest
+from sleuth.memory.runs import RESUMABLE, RunRecord
+
+router = APIRouter(prefix="/v1/runs")
+
+
+class _Signed(BaseModel, extra="forbid", strict=True):
+    user: str | None = None
+
+
+class NewRun(_Signed):
+    """There is no `docs`: a caller must not read the server's files."""
+
+    question: str
+    thread: str | None = None
+    deep: bool = False
+    approve_plan: bool = False
+    memory: bool = True
+
+
+class Resumption(_Signed):
+    plan: list[str] | None = None
+
+
+class Feedback(_Signed):
+    verdict: Literal["good", "bad"]
+
+
+@router.post("")
+async def start(request: Request) -> Response:
+    replica, body = replica_of(request), await read_json(request, NewRun)
+    caller = caller_of(request, body.user)
+    if body.thread is not None and not caller.is_known:
+        raise UsageError("A thread belongs to a user. Say who is asking, or leave `thread` out.")
+    run = RunRequest(
+        question=body.question,
+        user=caller.user,
+        thread=body.thread,
+        deep=body.deep,
+        approve_plan=body.approve_plan,
+        use_memory=body.memory,
+        personal=caller.is_known,
+    )
+    run.check()
+    with replica.admit():
+        run_id = await replica.start(run)
+    current_run.set(run_id)
+    headers = {"Location": f"/v1/runs/{run_id}", "X-Run-Id": run_id}
+    return JSONResponse({"run_id": run_id, "status": "running"}, 202, headers)
+
+
+@router.get("/{run_id}")
+async def show(request: Request, run_id: str) -> Response:
+    return _shown(await _own_run(request, run_id))
+
+
+@router.get("/{run_id}/events")
+async def events(request: Request, run_id: str) -> Response:
+    replica = replica_of(request)
+    await _own_run(request, run_id)
+    after = request.headers.get("last-event-id") or "0"
+    if not re.fullmatch(r"[0-9]{1,9}", after):
+        raise UsageError("Last-Event-ID must be the number of the last event that you received.")
+
+    async def frames() -> AsyncGenerator[str, None]:
+        async with aclosing(replica.follow(run_id, int(after))) as followed:
+            async for event in followed:
+                yield f"id: {event.seq}\nevent: {event.type}\n{data_frame(event.model_dump())}"
+
+    def farewell(error: ApiError) -> str:
+        if error.code == "shutting_down":  # The run goes on, and so can the client elsewhere.
+            return ": shutting down; reconnect with Last-Event-ID\n\n"
+        event = ErrorEvent(run_id=run_id, message=str(error))
+        return f"event: error\n{data_frame(event.model_dump())}"
+
+    return EventStream(frames(), replica.drained, farewell)
+
+
+@router.post("/{run_id}/cancel")
+async def cancel(request: Request, run_id: str) -> Response:
+    body = await read_json(request, _Signed)
+    await _own_run(request, run_id, body.user)
+    await replica_of(request).cancel(run_id)
+    return _shown(await _own_run(request, run_id, body.user))
+
+
+@router.post("/{run_id}/resume")
+async def resume(request: Request, run_id: str) -> Response:
+    replica, body = replica_of(request), await read_json(request, Resumption)
+    record = await _own_run(request, run_id, body.user)
+    if record.status not in RESUMABLE and body.plan is None:
+        return _shown(record)
+    with replica.admit():
+        await replica.resume(run_id, body.plan)
+    return _shown(await _own_run(request, run_id, body.user), 202)
+
+
+@router.post("/{run_id}/feedback")
+async def feedback(request: Request, run_id: str) -> Response:
+    body = await read_json(request, Feedback)
+    await _own_run(request, run_id, body.user)
+    memory = replica_of(request).services.memory
+    changed = await to_thread(memory.give_feedback, run_id, good=body.verdict == "good")
+    return JSONResponse({"run_id": run_id, "verdict": body.verdict, "lessons_changed": changed})
+
+
+async def _own_run(request: Request, run_id: str, claimed: str | None = None) -> RunRecord:
+    caller, runs = caller_of(request, claimed), replica_of(request).services.memory.runs
+    try:
+        record = await to_thread(runs.get, run_id, None if caller.is_admin else caller.user)
+    except NotFoundError:
+        raise NotFoundError(
+            f"You have no run {run_id[:64]!r}. Call as the user who started it "
+            "(the same headers, or ?user=NAME), or send X-Admin-Key."
+        ) from None
+    current_run.set(record.run_id)
+    return record
+
+
+def _shown(record: RunRecord, status: int = 200) -> Response:
+    result = record.result.model_dump() if record.result else {}
+    return JSONResponse({**record.overview(), **result}, status)

@@ -1,0 +1,125 @@
+"""Listens, warms up, and drains on a signal."""
+
+import asyncio
+import logging
+import socket
+import time
+from asyncio import to_thread
+from concurrent.futures import ThreadPoolExecutor
+from types import FrameType
+
+import uvicorn
+
+from sleuth.adapter.access import is_loopback
+from sleuth.adapter.app import make_app
+from sleuth.adapter.logs import configure_logging
+from sleuth.adapter.replica import Replica
+from sleuth.errors import SleuthError, UsageError
+from sleuth.evidence.reranker import shared_reranker
+from sleuth.graph.context import Services
+from sleuth.reading import read_bytes
+from sleuth.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+THREADS = 32
+"""Python's default is six on two cores, and leases would wait behind the ranking of pages."""
+LAST_WORDS_SECONDS = 3
+
+
+def serve(settings: Settings, host: str, port: int) -> None:
+    with _listen(settings, host, port) as listener:
+        configure_logging(settings)
+        asyncio.run(_serve(settings, listener))
+
+
+def _listen(settings: Settings, host: str, port: int) -> socket.socket:
+    try:
+        found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise UsageError(f"{host!r} is not an address. Try --host 127.0.0.1.") from None
+    family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+    if not settings.api_key and not is_loopback(str(address[0])):
+        raise UsageError(f"Set SLEUTH_API_KEY to listen on {host}, which others can reach.")
+    try:
+        listener = socket.create_server(address, family=family)
+    except OSError as error:
+        reason = (error.strerror or str(error)).partition(" (")[0]
+        raise SleuthError(
+            f"Cannot listen on {host}:{port}: {reason}. Choose another --host or --port."
+        ) from None
+    # Connections inherit this. Without it, small events wait for the client's acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+async def _serve(settings: Settings, listener: socket.socket) -> None:
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
+    # Runs and streams share one wait, in `_Server.shutdown`, so the runner must not add its own.
+    async with Replica.open(
+        settings.model_copy(update={"drain_seconds": 0}), server=True
+    ) as replica:
+        warming = asyncio.create_task(_warm(replica.services))
+        host, port = listener.getsockname()[:2]
+        url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        logger.info("Listening on %s", url, extra={"url": url})
+        try:
+            await _Server(replica, settings.drain_seconds).serve([listener])
+        finally:
+            await warming
+    logger.info("Stopped")
+
+
+async def _warm(services: Services) -> None:
+    """Load what the first question would otherwise wait for."""
+
+    def load() -> None:
+        services.stores.embeddings.embed_query("warm")
+        if reranker := shared_reranker():
+            reranker.score("warm", ["up"])
+        read_bytes(b"<html><body><p>Reading a page loads the parsers.</p></body></html>")
+        services.memory.conversations.turns("warm", "up")
+
+    try:
+        await to_thread(load)
+        if services.models and (problem := await services.models.writer.reachable()):
+            logger.warning("The model is down: %s", problem)
+    except Exception:
+        logger.exception("Could not warm up; the first run will try again")
+    else:
+        logger.info("Warmed up")
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, replica: Replica, drain_seconds: float) -> None:
+        config = uvicorn.Config(
+            make_app(replica),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            # Longer than clients and proxies keep an idle connection, so none reuses a closed one.
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=int(drain_seconds) + 1 + LAST_WORDS_SECONDS,
+        )
+        super().__init__(config)
+        self._replica, self._drain_seconds = replica, drain_seconds
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Uvicorn's own would raise the signal again before the stores are closed."""
+        if self.should_exit:
+            self._drain_seconds = 0
+        self.should_exit = self._replica.closing = True
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        replica, began = self._replica, time.monotonic()
+        logger.info("Draining %d runs; signal again to stop now", replica.active_runs)
+        closing = asyncio.create_task(super().shutdown(sockets))
+        while time.monotonic() - began < self._drain_seconds:
+            await asyncio.sleep(0.1)
+            if not (replica.active_runs or replica.open_chats):
+                await asyncio.wait([closing], timeout=1)  # Followers get their last events.
+                break
+        replica.drained.set()
+        await closing

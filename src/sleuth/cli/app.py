@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import typer
 
-from sleuth.cli import ask, db, documents, memory, runs, toolbox
+from sleuth.cli import ask, db, documents, memory, runs, serve, toolbox
 from sleuth.errors import UsageError
 
 

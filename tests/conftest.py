@@ -1,10 +1,16 @@
 import os
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+import sleuth
 from sleuth.settings import load_settings
+from tests.support.model_server import ScriptedModel
+from tests.support.quill import add_quill_pages
+from tests.support.research import researcher
+from tests.support.web import FakeWeb
 
 hypothesis_settings.register_profile(
     "seeded",
@@ -42,3 +48,40 @@ def stores(isolated):
     opened = open_stores(load_settings())
     yield opened
     opened.close()
+
+
+@pytest.fixture
+def web(isolated, monkeypatch):
+    """A loopback web about an invented database, which Sleuth is set to search."""
+    with FakeWeb() as served:
+        add_quill_pages(served)
+        monkeypatch.setenv("SLEUTH_SEARXNG_URL", served.url)
+        monkeypatch.setenv("SLEUTH_ALLOW_HOSTS", served.host)
+        yield served
+
+
+@pytest.fixture
+def scripted(isolated, monkeypatch):
+    """Starts a scripted research model and sets Sleuth to use it. See `researcher`."""
+    with ExitStack() as stack:
+
+        def start(**replies):
+            model = stack.enter_context(ScriptedModel(researcher(**replies)))
+            for name, value in model.env.items():
+                monkeypatch.setenv(name, value)
+            if "memory" not in replies:
+                monkeypatch.setenv("SLEUTH_MEMORY_MODEL", "none")
+            return model
+
+        yield start
+
+
+@pytest.fixture
+def ask(isolated):
+    """Asks through a new Agent each time, as separate commands would."""
+
+    def ask_once(question, **options):
+        with sleuth.Agent() as agent:
+            return agent.ask(question, **options)
+
+    return ask_once

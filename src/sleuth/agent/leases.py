@@ -5,6 +5,7 @@ import logging
 import time
 from asyncio import to_thread
 from collections.abc import Awaitable, Callable, Coroutine
+from contextvars import Context
 from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
@@ -34,7 +35,8 @@ class LeaseKeeper:
                     extra={"run_id": lease.run_id},
                 )
 
-        task = asyncio.create_task(work)
+        # Not the caller's context: under anyio, that makes OAMP refuse to work in any thread.
+        task = asyncio.create_task(work, context=Context())
         self.tasks[lease.run_id] = (lease, task)
         task.add_done_callback(forget)
 

@@ -11,6 +11,8 @@ USABLE_SHARE = 0.8
 """The counts are estimates, so a fifth of the budget stays free."""
 SHRINK = 0.6
 MOST_SHRINKS = 3
+LEAST = 30
+"""Clipped any shorter, a question or a source would mean nothing."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def fit(system: str, sections: Sequence[Section], budget: int) -> list[Message]:
         if (excess := sum(sizes) - room) <= 0 or not kept[index]:
             break
         length = count_tokens(kept[index][0])
-        kept[index][0] = clip_tokens(kept[index][0], max(length - excess - 1, length // 2))
+        kept[index][0] = clip_tokens(kept[index][0], max(length - excess - 1, length // 2, LEAST))
         sizes[index] = size(index)
 
     parts = (_render(section.title, items) for section, items in zip(sections, kept, strict=True))

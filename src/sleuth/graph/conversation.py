@@ -29,8 +29,8 @@ _LEANS_ON_EARLIER = re.compile(
     r"^(and|but|so|also|what about|how about)\b|^(\S+ ){0,4}(it|its|they|their|them)\b"
     r"|\b(that|those|these|this)( one)?$|\b(that one|the same|the former|the latter)\b"
     r"|^(\S+ ){0,3}(is|was|does|did|can|are) (that|this|those|these)\b"
+    r"|^(why|how|when|where|who|which|since when|really|(tell me )?more|go on|for example)( \S+)?$"
 )
-_SHORT_QUESTION_WORDS = 4
 
 
 def direct_reply(question: str, turns: Sequence[Turn]) -> str:
@@ -83,10 +83,7 @@ def pointer(summary_id: str, turns: Sequence[Turn], summary: str, budget: int) -
 
 
 def _is_follow_up(question: str) -> bool:
-    words = _words(question)
-    fragment = len(words.split()) <= _SHORT_QUESTION_WORDS and question.isascii()
-    asks_definition = re.match(r"(what|who) (is|are|s|was) ", words)
-    return bool(_LEANS_ON_EARLIER.search(words)) or (fragment and not asks_definition)
+    return bool(_LEANS_ON_EARLIER.search(_words(question)))
 
 
 def _words(text: str) -> str:

@@ -15,7 +15,6 @@ from sleuth.memory.log import ToolRun
 from sleuth.memory.summary import Turn
 
 MOST_PAGES = 6
-MOST_FACTS = 6
 CONVERSATION_SHARE = 0.1
 FOLD_AT = 0.8
 
@@ -65,11 +64,10 @@ def _recall_person(visit: Visit, turns: Sequence[Turn], recalled: Recollections)
     request, memory, summary = visit.request, visit.memory, ""
     recalled["has_documents"] = not request.docs and memory.documents.has_any(request.user)
     if request.remembers_user and visit.services.models:
-        # The stored summary may cover turns that the client has since edited away.
-        thread = request.thread if request.history is None else None
+        thread = request.thread if _thread_is_current(visit, turns) else None
         person = memory.conversations.recall(request.user, thread, request.question)
         summary = person.summary
-        recalled["facts"] = [plain_line(fact, 300) for fact in person.facts[:MOST_FACTS]]
+        recalled["facts"] = [plain_line(fact, 300) for fact in person.facts]
 
     budget = int(visit.settings.context_tokens * CONVERSATION_SHARE * FOLD_AT)
     rendered = conversation.render(turns)
@@ -81,6 +79,15 @@ def _recall_person(visit: Visit, turns: Sequence[Turn], recalled: Recollections)
             conversation.pointer(stored, turns, summary, budget // 3),
             *conversation.recent(rendered, budget * 2 // 3),
         ]
+
+
+def _thread_is_current(visit: Visit, turns: Sequence[Turn]) -> bool:
+    """False when the stored thread, and so its summary, has turns that the client edited away."""
+    request = visit.request
+    if request.history is None or not request.thread:
+        return True
+    stored = visit.memory.conversations.turns(request.user, request.thread)
+    return [turn.question for turn in stored] == [turn.question.strip() for turn in turns]
 
 
 def _recall_workflow(visit: Visit, focus: str, recalled: Recollections) -> list[ToolRun]:

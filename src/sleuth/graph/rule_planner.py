@@ -44,13 +44,18 @@ def untried(state: State, calls: Iterable[PlannedCall]) -> list[PlannedCall]:
 def _steps(visit: Visit) -> Iterator[list[PlannedCall]]:
     state = visit.state
     given_urls = URL.findall(state["question"])[:MOST_SEARCHES] if visit.request.web else []
-    yield own_material_calls(visit) + _fetches(given_urls)
-    if not visit.request.web:
-        return
     is_follow_up = state["focus"] != state["question"]
     parts = [state["focus"]] if is_follow_up else question_parts(state["focus"])[:MOST_SEARCHES]
-    for name in _web_search(visit):
-        yield [PlannedCall(tool=name, args={"query": part}) for part in parts]
+    searches = [
+        PlannedCall(tool=name, args={"query": part})
+        for name in _web_search(visit)
+        for part in parts
+    ]
+    # Whoever names files and asks for the web as well wants both.
+    yield own_material_calls(visit) + _fetches(given_urls) + searches * bool(visit.request.docs)
+    yield searches
+    if not visit.request.web:
+        return
     if sum(outcome["tool"] == "web_fetch" for outcome in state["outcomes"]) <= len(given_urls):
         yield _fetches([link["url"] for link in state["links"][:FURTHER_HITS]])
 

@@ -18,8 +18,8 @@ _HEADER_TOKENS = 80
 
 _HEADING = re.compile(r" *(#{1,6}) +(\S.*)")
 _TERM = re.compile(r" *\*\*(\S.*)\*\*")
-_FENCE = re.compile(r" *(`{3,}|~{3,})([^`]*)")
-_RULE = re.compile(r" *\|? *:?-{3,}:? *\|[-:| ]*")
+_FENCE = re.compile(r" *(`{3,}+|~{3,}+)([^`]*)")
+_RULE = re.compile(r" *+\|? *+:?-{3,}+:? *+\|[-:| ]*")
 _UNDERLINE = re.compile(r"={3,}|-{3,}")
 # From the best place to cut to the worst: sentences, lines, clauses, words.
 _CUTS = (r"(?<=[.!?])\s(?=\s*[^a-z\s])|(?<=[。！？।؟])", r"\n", r"(?<=[;,，；、])", r"\s")

@@ -121,18 +121,24 @@ def _main_content(root: HtmlElement) -> HtmlElement:
 def _drop_furniture(content: HtmlElement) -> None:
     """Names such as 'sidebar' also label wrappers and real sections, so links must confirm them."""
     whole = len(flat_text(content))
+    effort = 8 * whole  # Nested candidates are measured again and again; this bounds the work.
     for element in list(content.iterdescendants("nav", "button", *BLOCKS - {"body", "p", "td"})):
         name = f"{element.get('class', '')} {element.get('id', '')}".lower()
-        if element.tag == "nav" or element.get("role") in _FURNITURE_ROLES:
-            furniture = len(flat_text(element)) < 0.5 * whole or _link_share(element) > 0.5
+        declared = element.tag == "nav" or element.get("role") in _FURNITURE_ROLES
+        suspected = element.tag in ("aside", "header", "footer") or _FURNITURE_NAME.search(name)
+        asks_consent = _CONSENT_NAME.search(name)
+        if effort < 0 or not (declared or suspected or asks_consent or element.tag == "button"):
+            continue
+        size = len(flat_text(element))
+        effort -= size
+        if declared:
+            furniture = size < 0.5 * whole or _link_share(element) > 0.5
         elif element.tag == "button":
-            furniture = len(flat_text(element)) < 20
-        elif _CONSENT_NAME.search(name):
-            furniture = len(flat_text(element)) < min(1000, 0.5 * whole)
-        elif element.tag in ("aside", "header", "footer") or _FURNITURE_NAME.search(name):
-            furniture = _link_share(element) > 0.4 and len(flat_text(element)) < 0.9 * whole
+            furniture = size < 20
+        elif asks_consent:
+            furniture = size < min(1000, 0.5 * whole)
         else:
-            furniture = False
+            furniture = size < 0.9 * whole and _link_share(element) > 0.4
         if furniture:
             _drop(element)
 

@@ -1,0 +1,80 @@
+from hypothesis import given
+from hypothesis import strategies as st
+from starlette.datastructures import Headers
+
+from sleuth.adapter.completion import RunCompletion
+from sleuth.adapter.messages import SOURCES_HEADING, Chat, ChatBody, Message, read_chat
+from sleuth.adapter.tasks import reply_by_rule, task_of
+from sleuth.events import Source, SourceEvent
+
+TEMPLATE = (
+    '### Task:\nRespond to the user query (e.g., <source id="1">).\n<context>\n{}</context>\n'
+)
+MARKUP = ["<context>", "</context>", "</source>", '<source id="7">', "\n", "### Task:\n", '"', "a "]
+texts = st.lists(st.sampled_from(MARKUP) | st.text(max_size=5), max_size=12).map("".join)
+
+
+def asked(text):
+    return Message(role="user", content=text)
+
+
+def context(*sources):
+    return TEMPLATE.format(
+        "".join(f'<source id="{n}" name="{name}">{text}</source>\n' for n, name, text in sources)
+    )
+
+
+@given(texts)
+def test_nothing_in_a_file_becomes_the_question_or_the_system_prompt(content):
+    files = context((1, "a.txt", content))
+    assert read_chat([asked(f"{files}\nWhy?")]).question == "Why?"
+    chat = read_chat([Message(role="system", content=f"Be brief.\n{files}"), asked("Why?")])
+    assert (chat.question, chat.instructions) == ("Why?", "Be brief.")
+    assert chat.files[1][0] == "a.txt"
+
+
+@given(texts)
+def test_any_text_is_read_without_failing(text):
+    read_chat([asked(text), Message(role="assistant", content=text), asked(text)])
+    assert reply_by_rule("title_generation", f"USER: {text}").startswith('{"title": "')
+
+
+def test_chunks_of_one_file_are_joined():
+    files = context((1, 'my "a>b".txt', "One."), (2, "b.txt", "Two."), (1, "a.txt", "Three."))
+    assert read_chat([asked(f"{files}\nWhy?")]).attachments == (
+        ('my "a>b".txt', "One.\n\nThree."),
+        ("b.txt", "Two."),
+    )
+
+
+def test_only_the_appended_source_list_leaves_the_history():
+    own = f"Yes.{SOURCES_HEADING}They vary."
+    answer = Message(role="assistant", content=f"{own}{SOURCES_HEADING}- [1] A: <http://a.test>")
+    chat = read_chat([asked("A?"), answer, asked("B?"), asked("C?")])
+    assert chat.history == [("A?", own), ("B?", "")]
+    assert read_chat(
+        [asked("A?"), Message(role="assistant", content=own), asked("B?")]
+    ).history == [("A?", own)]
+
+
+def test_a_question_is_not_taken_for_a_task():
+    title = [asked("### Task:\nGenerate a concise title for my paper")]
+    assert task_of(Headers({"x-openwebui-task": ""}), title) == ""
+    assert task_of(Headers(), [asked(context((1, "a", "b")) + "Why?")]) == ""
+    assert task_of(Headers({"x-openwebui-task": "{{TASK}}"}), [asked("Why?")]) == ""
+
+
+def test_sources_load_nothing_and_keep_distinct_names():
+    reply = RunCompletion("run", ChatBody(model="sleuth", messages=[asked("Why?")]), Chat())
+    passage = "![x](http://a.test/x.png) <iframe src=http://a.test>\n```html\n<img src=x>\n```"
+    shown = []
+    for n, url in enumerate(["http://a.test/a b", "javascript:alert(1)"], 1):
+        source = Source(
+            n=n, url=url, title="Same", passages=[passage], fetched_at="", from_memory=False
+        )
+        shown += [chunk["event"]["data"] for chunk in reply.chunks_for(SourceEvent(source=source))]
+    assert [each["source"] for each in shown] == [
+        {"name": "Same", "url": "http://a.test/a%20b"},
+        {"name": "Same (2)"},
+    ]
+    assert not any(markup in shown[0]["document"][0] for markup in ("![", "<iframe", "```html"))

@@ -1,0 +1,175 @@
+"""Requests as Open WebUI 0.12.4 sends them."""
+
+import json
+
+import pytest
+
+from tests.support.server import frames_of, wait_until
+
+HERON = "How many messages does the Heron queue hold?"
+OSPREY = "When does the Osprey cache expire entries?"
+HISTORY = "\n<chat_history>\nUSER: Compare vector indexes\nASSISTANT: \n</chat_history>"
+TASKS = {
+    "title_generation": (
+        "### Task:\nGenerate a concise title summarizing the chat history.",
+        {"title": "Compare vector indexes"},
+    ),
+    "tags_generation": ("### Task:\nGenerate 1-3 broad tags categorizing", {"tags": ["Research"]}),
+    "follow_up_generation": ("### Task:\nPredict 3-5 useful messages this", {"follow_ups": []}),
+    "query_generation": ("### Task:\nAnalyze the chat history to determine the", {"queries": []}),
+    "autocomplete_generation": ("### Task:\nYou are an autocompletion system.", {"text": ""}),
+    "image_prompt_generation": (
+        "### Task:\nGenerate a detailed prompt for am image",
+        {"prompt": "Compare vector indexes"},
+    ),
+}
+
+
+def said(*texts):
+    roles = ["user", "assistant"] * len(texts)
+    return [{"role": role, "content": text} for role, text in zip(roles, texts, strict=False)]
+
+
+def with_files(question, **files):
+    sources = "".join(
+        f'<source id="{n}" name="{name.replace("_", ".")}" resource-type="file">{text}</source>\n'
+        for n, (name, text) in enumerate(files.items(), 1)
+    )
+    return (
+        '### Task:\nRespond to the user query using the provided context (e.g., <source id="9">).'
+        f"\n<context>\n{sources}</context>\n\n"
+        f'<attached_files>\n<file type="file" name="x"/>\n</attached_files>\n\n{question}'
+    )
+
+
+def text_of(frames):
+    return "".join(c["delta"].get("content", "") for f in frames for c in f.get("choices", []))
+
+
+def events_of(frames, kind):
+    return [f["event"]["data"] for f in frames if f.get("event", {}).get("type") == kind]
+
+
+@pytest.fixture
+def send(server, user):
+    def opened(messages, chat="chat-1", who=user):
+        headers = {"X-OpenWebUI-User-Id": who, "X-OpenWebUI-Chat-Id": chat, "X-OpenWebUI-Task": ""}
+        tools = [{"type": "function", "function": {"name": "get_current_timestamp"}}]
+        body = {"model": "sleuth", "stream": True, "messages": messages, "tools": tools}
+        return server.http.stream("POST", "/v1/chat/completions", json=body, headers=headers)
+
+    return opened
+
+
+@pytest.fixture
+def chat(send):
+    def frames(*args, **options):
+        with send(*args, **options) as response:
+            assert response.status_code == 200, response.read()
+            return list(frames_of(response.iter_lines()))
+
+    return frames
+
+
+@pytest.mark.parametrize("labelled", [True, False], ids=["header", "stock"])
+@pytest.mark.parametrize("task", TASKS)
+def test_background_tasks_cost_nothing(server, outside, memory, user, task, labelled):
+    opening, expected = TASKS[task]
+    headers = {"X-OpenWebUI-User-Id": user} | ({"X-OpenWebUI-Task": task} if labelled else {})
+    prompt = ("An admin's own template" if labelled else opening) + HISTORY
+    before = len(outside.model.requests), len(outside.web.requests)
+    body = {"model": "sleuth", "messages": said(prompt), "stream": False}
+    reply = server.http.post("/v1/chat/completions", json=body, headers=headers).json()
+    assert json.loads(reply["choices"][0]["message"]["content"]) == expected
+    assert (len(outside.model.requests), len(outside.web.requests)) == before
+    assert memory.runs.newest(user) == []
+
+
+def test_a_merge_is_written_by_the_model_and_loads_nothing(server, script, memory, user):
+    script.replies["memory"] = "Both agree. ![x](http://127.0.0.1:1/x.png)"
+    prompt = "You have been provided with a set of responses from various models to the latest"
+    body = {"model": "sleuth", "messages": said(prompt), "stream": True, "user": user}
+    reply = server.http.post("/v1/chat/completions", json=body)
+    assert text_of(frames_of(reply.iter_lines())).split() == ["Both", "agree.", "(image:", "x)"]
+    assert memory.runs.newest(user) == []
+
+
+@pytest.mark.parametrize("name", ["note_txt", "note_pdf", "note_docx", "note_xlsx", "note_json"])
+def test_citations_start_after_the_attached_files(chat, memory, user, name):
+    files = {name: "The launch code name is Bluebird.", "other_md": "Lunch is at noon."}
+    frames = chat(said(with_files("What is the launch code name?", **files)))
+    assert text_of(frames).startswith("The launch code name is Bluebird [3].")
+    assert "\n- [3] note." in text_of(frames)
+    [source] = events_of(frames, "source")
+    assert "url" not in source["source"]
+    assert memory.runs.newest(user)[0].request.question == "What is the launch code name?"
+
+
+def test_system_prompt_and_list_content(chat, prompts):
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    content = [{"type": "text", "text": HERON}, image]
+    frames = chat([{"role": "system", "content": "Be brief."}, *said(content)])
+    assert "4,096" in text_of(frames)
+    assert "Be brief." in prompts("write")[0]
+    assert "get_current_timestamp" not in prompts("plan")[0]
+    assert any("Images" in status["description"] for status in events_of(frames, "status"))
+
+
+def test_edit_and_regenerate_leave_no_discarded_turn(chat, prompts, memory, user):
+    first = text_of(chat(said(HERON)))
+    chat(said(HERON, first, f"{HERON} Mention the word zebra."))
+    before = len(prompts("plan")), len(prompts("write"))
+    chat(said(HERON, first, OSPREY))
+    chat(said(HERON, first, OSPREY))
+    later = "\n".join(prompts("plan")[before[0] :] + prompts("write")[before[1] :])
+    assert HERON in later
+    assert "zebra" not in later
+    assert "**Sources**" not in later
+    assert [turn.question for turn in memory.conversations.turns(user, "chat-1")] == [HERON, OSPREY]
+
+
+def test_a_chat_id_does_not_open_another_users_thread(chat, memory, user):
+    chat(said(HERON))
+    reply = text_of(chat(said("What was my first question?"), who=f"other-{user}"))
+    assert "Heron" not in reply
+    assert [turn.question for turn in memory.conversations.turns(user, "chat-1")] == [HERON]
+
+
+def test_continue_starts_no_run(chat, memory, user):
+    assert "Regenerate" in text_of(chat(said(HERON, "The Heron queue")))
+    assert memory.runs.newest(user) == []
+
+
+def test_a_temporary_chat_leaves_nothing(chat, memory, user):
+    counters = memory.toolbox.records()
+    assert "4,096" in text_of(chat(said(HERON), chat="temporary:socket"))
+    assert memory.runs.newest(user) == []
+    assert memory.conversations.threads(user) == {}
+    assert memory.findings.search(user, HERON) == []
+    assert memory.toolbox.records() == counters
+
+
+def test_stop_cancels_the_run(send, script, memory, user):
+    script.hold_the_writer()
+    with send(said(HERON)) as response:
+        script.wait_for_the_writer()
+    run_id = response.headers["X-Run-Id"]
+    wait_until(lambda: memory.runs.get(run_id).status == "cancelled", "the cancel")
+    assert memory.conversations.threads(user) == {}
+
+
+def test_stop_purges_a_temporary_run(send, script, memory, user):
+    script.hold_the_writer()
+    with send(said(HERON), chat="temporary:socket"):
+        script.wait_for_the_writer()
+        assert len(memory.runs.newest(user)) == 1
+    wait_until(lambda: not memory.runs.newest(user), "the purge")
+
+
+def test_a_silence_is_covered_by_keep_alives(send, script):
+    script.hold_the_writer()
+    with send(said(HERON)) as response:
+        lines = response.iter_lines()
+        assert ": keep-alive" in lines
+        script.release()
+        assert "4,096" in text_of(frames_of(lines))

@@ -62,6 +62,7 @@ def check(answer, *args, **options):
         "A reader is unable to reopen a closed store [1].",
         "Quill has two authors: Maria Okafor and Daniel Weiss [2].",
         "Eine Tabelle kann höchstens 32.766 Spalten haben, und die Latenz ist 12 ms [1].",
+        "Der Abruf dauert 12 Millisekunden [1].",
         "Une table a au plus 32 766 colonnes et le cache 1,5 million d'entrées [1].",
         "Độ trễ trung vị của một lần tra cứu là 12 ms [1].",
         "Quill được viết tại Bồ Đào Nha vào ngày 5 tháng 3 năm 2021 [2].",
@@ -94,6 +95,9 @@ def test_a_true_claim_is_released_as_it_is(claim):
         ("- **Peter Novak:** wrote Quill [2]", "Peter Novak"),
         ("它的作者是 Peter Novak，版本是3.12 [2]。", "Peter Novak"),
         ("Quill was written by Maria Okafor in Inkwell, with help from Daniel Weiss.", "Inkwell"),
+        ("Quill was written in 3 years [2].", "3 years"),
+        ("Quill uses Redis per lookup.", "Redis"),
+        ("Quill uses MIT Scheme.", "MIT Scheme"),
         ("Inkwell keeps 5 GB [3].", "5 GB"),
         ("The sources do not mention writes, so Quill sells customer records.", NO_SOURCE),
         ("It is " + "12, " * 200, TOO_LONG),
@@ -234,7 +238,14 @@ def test_rows_may_be_numbered_but_only_in_order():
 def test_an_acronym_may_be_spelled_out_and_a_name_shortened():
     sources = {1: ["", "The GIL was studied at the University of California."]}
     assert not check("UC studied the Global Interpreter Lock.", sources=sources).problems
+    assert not check("GILs were studied.", sources=sources).problems
     assert check("UT studied the Global Import Hook.", sources=sources).problems
+
+
+def test_rows_without_outer_bars_are_rows_too():
+    sources = {1: ["Result", "name | n\nalpha | 10\nbeta | 25\ngamma | 40"]}
+    assert check("The total is 75.", sources=sources).problems == ()
+    assert check("Alpha has 40.", sources=sources).problems == ("40",)
 
 
 def test_a_table_is_checked_row_by_row():

@@ -109,7 +109,8 @@ class Vocabulary:
         word = "".join(tokens)
         if word in self._parts or not self._roots.isdisjoint([_ENDING.sub("", word), *terms(word)]):
             return True
-        if name.kind == "acronym" and self._spells_out(name.text.removesuffix("s")):
+        singular = name.text.removesuffix("s")
+        if name.kind == "acronym" and (fold(singular) in self._parts or self._spells_out(singular)):
             return True
         if any(word in " ".join(group).split() and self._has_any(group) for group in _ALIASES):
             return True

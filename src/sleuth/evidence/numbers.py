@@ -68,6 +68,7 @@ _HEDGE = re.compile(
     re.IGNORECASE,
 )
 _PLURAL = re.compile(r" (?!means|(?:dis|en)ables|allows|sets|gives)[a-z]{2,}[^\Wsiu]s\b")
+_PART_OF_A_DATE = Unit("calendar", (Decimal(1),))
 _RANGE = re.compile(r" ?(?:[-–]|to|and|or) ?")
 
 
@@ -122,8 +123,9 @@ def read_figures(text: str, *, english: bool = True) -> list[Figure]:
 def known_figures(text: str, *, english: bool = True) -> list[Figure]:
     """What a source's text can vouch for: its figures, and the other ways to read them."""
     figures = read_figures(text, english=english)
-    parts = [str(part) for f in figures for date in f.dates for part in date if part]
-    parts += [found[0].replace(" ", "") for found in _SPACED.finditer(text)]
+    for part in [part for figure in figures for date in figure.dates for part in date if part]:
+        figures.append(Figure(str(part), 0, 0, (Decimal(part),), _PART_OF_A_DATE, loose=True))
+    parts = [found[0].replace(" ", "") for found in _SPACED.finditer(text)]
     parts += [a + b for a, b in re.findall(r"\b(1\d|20)\d\d[-–](\d\d)\b(?!-)", text)]
     for listed in re.findall(r"[(\[]\d+(?:,\d+)+[)\]]", text):
         parts += listed[1:-1].split(",")

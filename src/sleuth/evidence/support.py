@@ -153,7 +153,7 @@ class Evidence:
 
 def _sentences(passage: str) -> Iterable[str]:
     for piece in split_sentences(passage):
-        is_block = piece.lstrip().startswith(("```", "~~~"))
+        is_block = "|" in piece or piece.lstrip().startswith(("```", "~~~"))
         for text in piece.splitlines() if is_block else [piece]:
             yield " ".join(text.split())
 

@@ -74,7 +74,7 @@ def content_terms(text: str) -> frozenset[str]:
 
 def language(text: str) -> str:
     """A language code, the name of a script, or '' when the text gives no sign."""
-    text = re.sub(r"`[^`]*`", " ", text[:3000]).lower()
+    text = re.sub(r"`[^`]*`|\b[A-Z]{2,}\b", " ", text[:3000]).lower()
     words = re.findall(r"[^\W\d_]+", text)
     votes = Counter({code: sum(w in common for w in words) for code, common in _LANGUAGES.items()})
     if not text.isascii():
@@ -87,7 +87,9 @@ def language(text: str) -> str:
     code, count = votes.most_common(1)[0]
     if code in ("HIRAGANA", "KATAKANA"):
         return "CJK"
-    return code if count >= (1 if code == ENGLISH else 2) else ""
+    # One word is a weak sign ("per", "Los"), but German nouns must not be taken for names.
+    one_will_do = code == ENGLISH or (code == GERMAN and STOP_WORDS.isdisjoint(words))
+    return code if count >= (1 if one_will_do else 2) else ""
 
 
 def could_be_english(text: str) -> bool:

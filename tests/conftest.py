@@ -22,6 +22,8 @@ hypothesis_settings.register_profile(
 )
 hypothesis_settings.load_profile("seeded")
 
+pytest_plugins = ["tests.support.oracle_traps"]
+
 SETTING_PREFIXES = ("SLEUTH_", "DB_", "OCI_", "TAVILY_", "BRAVE_", "OPENAI_", "LANGSMITH_")
 
 

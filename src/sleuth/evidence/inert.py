@@ -1,10 +1,14 @@
 """Makes text from pages and models safe to show: readable, but unable to load or run anything."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from sleuth.events import Source
+if TYPE_CHECKING:
+    from sleuth.events import Source
 
 _LINE_BREAK = re.compile(r"\r\n|[\r\v\f\x85\u2028\u2029]")
 _CONTROL = re.compile(

@@ -19,6 +19,10 @@ class Passage:
     from_memory: bool = False
 
     @property
+    def is_web_page(self) -> bool:
+        return self.url.startswith(("http://", "https://"))
+
+    @property
     def quoted(self) -> str:
         """What the writer and the claim check see."""
         return f"{self.heading}\n{self.text}" if self.heading else self.text

@@ -93,8 +93,7 @@ async def _run(visit: Visit, call: PlannedCall) -> ToolResult:
 
 
 def _pages_read(result: ToolResult) -> list[str]:
-    urls = dict.fromkeys(passage.url for passage in result.passages)
-    return [url for url in urls if url.startswith(("http://", "https://"))][:MOST_URLS]
+    return [*dict.fromkeys(each.url for each in result.passages if each.is_web_page)][:MOST_URLS]
 
 
 def _unread(state: State, results: list[ToolResult], outcomes: list[CallOutcome]) -> list[SeenLink]:

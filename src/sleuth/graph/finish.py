@@ -67,7 +67,7 @@ def _give_credit(visit: Visit, cited: list[Evidence]) -> None:
 
 def _keep_findings(visit: Visit, cited: list[Evidence]) -> None:
     """Only pages are kept: only they can be checked for changes before they are used again."""
-    pages = [each for each in passages_of(cited) if each.url.startswith(("http://", "https://"))]
+    pages = [each for each in passages_of(cited) if each.is_web_page]
     if pages and visit.state["status"] == "answered":
         # An answer that also needed other sources must not look settled by its pages alone.
         wording = visit.state["focus"] + ("" if len(pages) == len(cited) else " (in part)")

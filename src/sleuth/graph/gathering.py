@@ -44,7 +44,7 @@ def gather(visit: Visit, results: Mapping[str, ToolResult], queries: Sequence[st
     chosen, update = select(visit, pool, queries)
     exact = _newest_exact(visit, results)
     if exact and update["verdict"] == "absent":
-        update = State(verdict="uncertain", missing=[])
+        update.update(State(verdict="uncertain", missing=[]))
     found = [as_evidence(passage, finders.get(passage.url, "")) for passage in chosen]
     return {**update, "evidence": exact + found}
 
@@ -63,7 +63,9 @@ def _select(
     selection = visit.services.selector.select(
         state["focus"], pool, budget_tokens=budget, queries=queries
     )
-    return selection.passages, State(verdict=selection.verdict, missing=selection.missing)
+    return selection.passages, State(
+        verdict=selection.verdict, missing=selection.missing, open_parts=[*selection.open_parts]
+    )
 
 
 def _select_by_topic(

@@ -4,7 +4,7 @@ from sleuth.events import Call, PlanEvent
 from sleuth.graph.context import Visit
 from sleuth.graph.model_planner import plan_by_model
 from sleuth.graph.plan_format import Plan
-from sleuth.graph.rule_planner import own_material_calls, plan_by_rule, untried
+from sleuth.graph.rule_planner import further_hits, own_material_calls, plan_by_rule, untried
 from sleuth.graph.state import PlannedCall, State, latest_outcomes
 from sleuth.graph.toolkit import legal_tools
 from sleuth.graph.wording import describe_call
@@ -67,9 +67,19 @@ def _is_settled(visit: Visit) -> bool:
         return state["step"] >= DEEP_ROUNDS or not (state["missing"] or state["review"])
     if state["replan"] or state["review"] or not visit.services.models:
         return False
-    all_worked = all(outcome["succeeded"] for outcome in latest_outcomes(state))
+    # A hit that cannot be read is no reason to plan again; any other failed call is.
+    all_worked = all(
+        each["succeeded"] or each["tool"] == "web_fetch" for each in latest_outcomes(state)
+    )
     enough = state["verdict"] == "uncertain" and all_worked and not state["missing"]
-    return enough or state["verdict"] == "sufficient"
+    return state["verdict"] == "sufficient" or (enough and not _cheap_step(visit))
+
+
+def _cheap_step(visit: Visit) -> list[PlannedCall]:
+    """When a search that was meant to settle the question did not, read on before asking again."""
+    state = visit.state
+    has_exact = any(item["exact"] for item in state["evidence"])
+    return [] if state["review"] or visit.request.deep or has_exact else further_hits(visit)
 
 
 def _limit(visit: Visit) -> str:
@@ -92,6 +102,8 @@ async def _choose(visit: Visit, model: ChatModel) -> Plan:
     own_material = [] if state["outcomes"] else own_material_calls(visit)
     if not state["outcomes"] and _recall_suffices(visit):
         return Plan(own_material)
+    if calls := _cheap_step(visit):
+        return Plan(calls)
     try:
         proposed = await plan_by_model(visit, model)
     except ModelSetupError:

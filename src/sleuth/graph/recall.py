@@ -138,6 +138,7 @@ async def _recall_pages(
     return State(
         evidence=[as_evidence(passage) for passage in selection.passages],
         verdict="sufficient" if recalled["suffices"] else "uncertain",
+        open_parts=list(selection.open_parts),
     )
 
 

@@ -1,16 +1,16 @@
 """Plans without a model: the user's own material first, then the web, then more of its hits."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from sleuth.evidence.selection import question_parts
+from sleuth.evidence.selection import follow_up_queries, question_parts
 from sleuth.graph.context import Visit
 from sleuth.graph.offering import URL
-from sleuth.graph.state import PlannedCall, State
+from sleuth.graph.state import PlannedCall, State, passages_of
 from sleuth.graph.toolkit import legal_tools
 
 MOST_SEARCHES = 4
-FURTHER_HITS = 3
+FURTHER_HITS = 6
 _WEB_SEARCHES = ("web_search", "wikipedia_search", "arxiv_search")
 
 
@@ -41,23 +41,41 @@ def untried(state: State, calls: Iterable[PlannedCall]) -> list[PlannedCall]:
     return [call for identity, call in distinct.items() if identity not in tried]
 
 
+def further_hits(visit: Visit) -> list[PlannedCall]:
+    """The next hits of the searches so far, once. It costs no search and no model call."""
+    state = visit.state
+    searched = [each["step"] for each in state["outcomes"] if each["tool"] in _WEB_SEARCHES]
+    fetched = [each["step"] for each in state["outcomes"] if each["tool"] == "web_fetch"]
+    if not searched or max(fetched, default=0) > min(searched):
+        return []
+    return untried(state, _fetches(link["url"] for link in state["links"][:FURTHER_HITS]))
+
+
 def _steps(visit: Visit) -> Iterator[list[PlannedCall]]:
     state = visit.state
+    searches = _searches(visit, _queries(state))
     given_urls = URL.findall(state["question"])[:MOST_SEARCHES] if visit.request.web else []
-    is_follow_up = state["focus"] != state["question"]
-    parts = [state["focus"]] if is_follow_up else question_parts(state["focus"])[:MOST_SEARCHES]
-    searches = [
-        PlannedCall(tool=name, args={"query": part})
-        for name in _web_search(visit)
-        for part in parts
-    ]
     # Whoever names files and asks for the web as well wants both.
     yield own_material_calls(visit) + _fetches(given_urls) + searches * bool(visit.request.docs)
     yield searches
-    if not visit.request.web:
-        return
-    if sum(outcome["tool"] == "web_fetch" for outcome in state["outcomes"]) <= len(given_urls):
-        yield _fetches([link["url"] for link in state["links"][:FURTHER_HITS]])
+    yield further_hits(visit)
+    search_steps = {each["step"] for each in state["outcomes"] if each["tool"] in _WEB_SEARCHES}
+    # A second hop searches for names from the evidence, which must not be private ones.
+    passages = passages_of(state["evidence"])
+    if len(search_steps) == 1 and state["verdict"] == "uncertain" and passages[0].is_web_page:
+        yield _searches(visit, follow_up_queries(state["focus"], passages))
+
+
+def _queries(state: State) -> list[str]:
+    """A search for each part of the question that the evidence in hand does not settle."""
+    if state["focus"] != state["question"]:
+        return [state["focus"]]
+    return (state["open_parts"] or question_parts(state["focus"]))[:MOST_SEARCHES]
+
+
+def _searches(visit: Visit, queries: Sequence[str]) -> list[PlannedCall]:
+    names = _web_search(visit)
+    return [PlannedCall(tool=name, args={"query": query}) for name in names for query in queries]
 
 
 def _web_search(visit: Visit) -> list[str]:

@@ -85,6 +85,7 @@ class State(TypedDict, total=False):
     evidence: list[Evidence]
     verdict: Verdict
     missing: list[str]
+    open_parts: list[str]
     stopped: str
     """Why the answer is partial."""
 
@@ -120,6 +121,7 @@ def fresh_state() -> State:
         evidence=[],
         verdict="absent",
         missing=[],
+        open_parts=[],
         stopped="",
         declined="",
         declined_at=0,

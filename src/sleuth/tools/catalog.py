@@ -17,7 +17,7 @@ WEB_TOOLS = frozenset({"web_search", "web_fetch", "wikipedia_search", "arxiv_sea
 RUN_TOOLS = frozenset({"search_files", "expand_summary"})
 """Made for each run, so they are not in the catalog."""
 SEARCH_TOOLS = WEB_TOOLS | RUN_TOOLS | {"vector_search"}
-MOST_RANKED = 4
+MOST_RANKED = 5
 RECORD_WEIGHT = 0.1
 RESTING_PENALTY = 1.0
 

@@ -14,6 +14,8 @@ from sleuth.memory.requests import check_name
 from sleuth.memory.runs import RunRecord
 
 FORGETTABLE = ("facts", "threads", "findings", "lessons", "tool_runs", "runs")
+STUDIO_THREAD = "studio-"
+"""A run made in Studio has as its thread this prefix and the id of its checkpoint thread."""
 
 
 async def reset(
@@ -102,7 +104,7 @@ async def _stop(runner: Runner, records: Sequence[RunRecord]) -> None:
 async def _purge(runner: Runner, record: RunRecord) -> None:
     await runner.checkpointer.adelete_thread(studio_copy_id(record.run_id))
     if record.owner_kind == "studio" and record.request.thread:
-        await runner.checkpointer.adelete_thread(record.request.thread)
+        await runner.checkpointer.adelete_thread(record.request.thread.removeprefix(STUDIO_THREAD))
     await runner.purge(record.run_id)
 
 

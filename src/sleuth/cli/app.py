@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import typer
 
-from sleuth.cli import ask, db, documents, memory, runs, serve, toolbox
+from sleuth.cli import ask, db, documents, mcp, memory, runs, serve, studio, toolbox, verify
 from sleuth.errors import UsageError
 
 
@@ -23,6 +23,9 @@ def make_app() -> typer.Typer:
     app.command()(toolbox.tools)
     app.command()(runs.feedback)
     app.command()(documents.ingest)
+    app.command()(verify.verify)
+    app.command()(studio.studio)
+    app.command()(mcp.mcp)
     app.add_typer(runs.app, name="runs")
     app.add_typer(memory.app, name="memory")
     app.add_typer(documents.collections_app, name="collections")

@@ -1,0 +1,1 @@
+"""What research costs, and how that falls with use. Run `python -m benchmarks.cost --help`."""

@@ -128,11 +128,11 @@ def _fill(
         lists = sorted(extra, key=lambda hits: -hits[0].relevance) + lists
     else:
         lists += extra
-    for turn, hits in enumerate(zip_longest(*lists)):
-        for hit in filter(None, hits):
+    for turn, offered in enumerate(zip_longest(*lists)):
+        for hit in filter(None, offered):
             evidence.add(hit.at)
         if turn == 0:
-            for hit in filter(None, hits[: len(by_part)]):
+            for hit in filter(None, offered[: len(by_part)]):
                 evidence.extend(hit.at)
     # What the question or the best passages name is the other half of a comparison or a chain.
     leading = " ".join([question, *(passage.text for passage in evidence.passages()[:2])])

@@ -73,9 +73,15 @@ def test_the_model_may_answer_from_the_conversation(web, scripted, ask):
     assert answer.usage.searches == 0
 
 
-def test_a_model_that_answers_from_its_own_head_is_sent_to_search(web, scripted, ask):
-    scripted(plan=plan(), chat="The median commit latency of Quill is 3 ms.")
-    answer = ask(LATENCY)
+@pytest.mark.parametrize(
+    ("question", "reply"),
+    [(LATENCY, "Yes."), ("Give the median commit latency of Quill", "It is 3 ms.")],
+)
+def test_a_model_that_answers_from_its_own_head_is_sent_to_search(
+    web, scripted, ask, question, reply
+):
+    scripted(plan=plan(), chat=reply)
+    answer = ask(question)
     assert answer.answer == "The median commit latency of Quill is 12 ms [1]."
     assert answer.usage.searches == 1
 

@@ -17,6 +17,7 @@ _THANKS = re.compile(
     r"|gracias|cảm ơn|谢谢)( (a lot|so much|very much|again|sleuth))?( that helps?| that helped)?"
     r"|ok|okay|great|perfect|got it|bye|goodbye"
 )
+_ABOUT_SLEUTH = re.compile(r"((hi|hello) )?((who|what|how) are you|what can you do)")
 _ORDINALS = {"first": 0, "second": 1, "third": 2, "last": -1, "previous": -1}
 _WHICH = "|".join(_ORDINALS)
 _OWN_QUESTION = re.compile(
@@ -36,8 +37,8 @@ _LEANS_ON_EARLIER = re.compile(
 def direct_reply(question: str, turns: Sequence[Turn]) -> str:
     """The reply to small talk, or to a question about the user's own questions. Else nothing."""
     words = _words(question)
-    if _GREETING.fullmatch(words):
-        return "Hello. Ask me a question, and I will research it and cite my sources."
+    if _GREETING.fullmatch(words) or _ABOUT_SLEUTH.fullmatch(words):
+        return "Hello, I am Sleuth. Ask me a question, and I will research it and cite my sources."
     if _THANKS.fullmatch(words):
         return "Glad to help. Ask again whenever you like."
     if not (asked := _OWN_QUESTION.fullmatch(words)):

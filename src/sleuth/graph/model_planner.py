@@ -30,7 +30,7 @@ async def plan_by_model(visit: Visit, model: ChatModel) -> Plan:
     if not offer.tools:
         return Plan()
     system = prompts.PLAN_DEEP if visit.request.deep else prompts.PLAN
-    schema = plan_schema(offer.tools, must_call=_needs_research(visit))
+    schema = plan_schema(offer.tools, must_call=needs_research(visit))
     sections = _sections(visit.state, offer, steps)
 
     plan = Plan()
@@ -43,7 +43,7 @@ async def plan_by_model(visit: Visit, model: ChatModel) -> Plan:
     return plan
 
 
-def _needs_research(visit: Visit) -> bool:
+def needs_research(visit: Visit) -> bool:
     """Nothing was looked up, and neither the conversation nor a known fact could answer."""
     state, recalled = visit.state, visit.state["recalled"]
     has_context = recalled["conversation"] or recalled["facts"]

@@ -2,7 +2,7 @@
 
 from sleuth.events import Call, PlanEvent
 from sleuth.graph.context import Visit
-from sleuth.graph.model_planner import plan_by_model
+from sleuth.graph.model_planner import needs_research, plan_by_model
 from sleuth.graph.plan_format import Plan
 from sleuth.graph.rule_planner import further_hits, own_material_calls, plan_by_rule, untried
 from sleuth.graph.state import PlannedCall, State, latest_outcomes
@@ -119,7 +119,7 @@ async def _choose(visit: Visit, model: ChatModel) -> Plan:
         return Plan(calls + unplanned, proposed.review)
     if not proposed.usable:
         visit.warnings.append("The model's plan was unusable, so rules chose the next step.")
-    gave_up_early = state["verdict"] == "absent" if state["outcomes"] else state["declined"]
+    gave_up_early = state["verdict"] == "absent" if state["outcomes"] else needs_research(visit)
     if proposed.calls or not proposed.usable or gave_up_early:
         return Plan(plan_by_rule(visit))
     return Plan()

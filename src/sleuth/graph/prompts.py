@@ -36,7 +36,8 @@ stayed unknown. {_GROUNDING} If the sources hold nothing on the task, reply {NO_
 
 CHAT = f"""\
 You reply briefly to a message, in its language, from the conversation and from what you are told \
-about the user. If a reply would need any other fact, reply {NO_ANSWER}."""
+about the user. Acknowledge a statement by restating it. If a reply would need any other fact, \
+reply {NO_ANSWER}."""
 
 AUDIT = """\
 You audit a report that someone else wrote. Compare it with the numbered sources. List each \

@@ -1,4 +1,5 @@
 import time
+from types import SimpleNamespace
 
 import httpx
 import jwt
@@ -60,7 +61,7 @@ def test_a_bad_token_is_refused(headers):
 
 @given(st.sets(st.from_regex(r"(http:){0,2}(local|anonymous|[a-c])", fullmatch=True)))
 def test_names_stay_distinct_and_never_become_a_reserved_user(names):
-    settings = load_settings()
+    settings = SimpleNamespace(jwt_secret=None)
     users = {identify(Headers(), settings, name).user for name in names}
     assert len(users) == len(names)
     assert not users & {DEFAULT_USER, ANONYMOUS}

@@ -1,6 +1,7 @@
 """Starting, stopping and dying."""
 
 import signal
+import socket
 from contextlib import ExitStack, closing
 
 import pytest
@@ -16,6 +17,13 @@ HERON = "How many messages does the Heron queue hold?"
 CHAT = {"model": "sleuth", "stream": True, "messages": [{"role": "user", "content": HERON}]}
 
 
+@pytest.fixture
+def dead_url():
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{unheard.getsockname()[1]}"
+
+
 def test_listening_beyond_loopback_needs_a_key():
     with pytest.raises(UsageError, match="SLEUTH_API_KEY"):
         serve(load_settings(), "0.0.0.0", 0)
@@ -26,8 +34,9 @@ def test_a_port_in_use_is_named(outside):
         serve(load_settings(), "127.0.0.1", outside.web.port)
 
 
-def test_a_keyless_server_shows_outages_and_refuses_web_pages(tmp_path):
-    env = server_env(tmp_path, llm_base_url="http://127.0.0.1:1/v1", llm_model="absent")
+def test_a_keyless_server_shows_outages_and_refuses_web_pages(tmp_path, outside, dead_url):
+    down = {"llm_base_url": f"{dead_url}/v1", "llm_model": "absent", "searxng_url": dead_url}
+    env = server_env(tmp_path, outside.web, **down)
     with Server(env) as server:
         reply = server.http.get("/health")
         health = reply.json()

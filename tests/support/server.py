@@ -14,13 +14,13 @@ PATIENCE = 120
 _SETTING_PREFIXES = ("SLEUTH_", "DB_", "OCI_", "TAVILY_", "BRAVE_", "OPENAI_", "LANGSMITH_")
 
 
-def server_env(folder, web=None, model=None, **settings):
+def server_env(folder, web, model=None, **settings):
     """Settings for a sandbox in the folder. `max_steps=3` stands for SLEUTH_MAX_STEPS=3."""
     env = {
         "SLEUTH_SANDBOX_PATH": str(Path(folder, "sandbox.db")),
         "SLEUTH_SEARCH": "searxng",
-        "SLEUTH_SEARXNG_URL": web.url if web else "http://127.0.0.1:1",
-        "SLEUTH_ALLOW_HOSTS": web.host if web else "",
+        "SLEUTH_SEARXNG_URL": web.url,
+        "SLEUTH_ALLOW_HOSTS": web.host,
         **(model.env if model else {}),
     }
     return env | {f"SLEUTH_{name.upper()}": str(value) for name, value in settings.items()}

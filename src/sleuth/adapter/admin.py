@@ -12,6 +12,7 @@ from sleuth.adapter.access import require_admin
 from sleuth.adapter.bodies import MAX_UPLOAD_BYTES, limited, read_json, require_type
 from sleuth.adapter.errors import ApiError
 from sleuth.adapter.replica import replica_of
+from sleuth.agent import housekeeping
 from sleuth.errors import UsageError
 from sleuth.memory.requests import check_name
 
@@ -60,8 +61,6 @@ async def ingest(request: Request) -> Response:
 
 @router.post("/reset")
 async def reset(request: Request) -> Response:
-    from sleuth.agent import housekeeping
-
     replica, body = replica_of(request), await read_json(request, Reset)
     if body.all == (body.user is not None):
         raise UsageError('Say whose memory to clear: either "user": "NAME" or "all": true.')

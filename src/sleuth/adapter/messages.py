@@ -16,7 +16,7 @@ _FILE_TEMPLATE = "### Task:\nRespond to the user query"
 _CONTEXT_START = re.compile(r'<context>\s*(?=<source id="\d)')
 _CONTEXT_END = re.compile(r"</source>\s*</context>")
 _SOURCE = re.compile(
-    r'(?:\A|</source>\n)<source id="(\d{1,3})"(?: name="([^\n]{0,500}?)"(?=>| [\w-]+="))?'
+    r'(?:\A|</source>\n)<source id="(\d{1,3})"(?: name="([^\n]{0,500}?)"(?=>| [\w-]+="))?+'
     r"[^>\n]{0,2000}>"
 )
 _FILE_LIST = re.compile(r"\A\s*<attached_files>\n(?:<file [^\n]*\n)*</attached_files>")

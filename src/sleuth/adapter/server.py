@@ -66,7 +66,7 @@ async def _serve(settings: Settings, listener: socket.socket) -> None:
         try:
             await _Server(replica, settings.drain_seconds).serve([listener])
         finally:
-            await warming
+            warming.cancel()
     logger.info("Stopped")
 
 

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from tests.support.research import call, plan
 from tests.support.server import frames_of, wait_until
+from tests.support.web import Reply, html_page
 
 HERON = "How many messages does the Heron queue hold?"
 OSPREY = "When does the Osprey cache expire entries?"
@@ -173,3 +175,16 @@ def test_a_silence_is_covered_by_keep_alives(send, script):
         assert ": keep-alive" in lines
         script.release()
         assert "4,096" in text_of(frames_of(lines))
+
+
+@pytest.mark.parametrize("question", ["What is the code name?", "Summarize this file"])
+def test_web_pages_do_not_crowd_out_an_attached_file(chat, outside, script, prompts, question):
+    rival = "<p>To summarize this file: the code name is the name that the code is filed under.</p>"
+    outside.web.hits(outside.web.route("/rival", Reply(html_page("Code names", rival))))
+    script.replies["plan"] = plan(call("web_search", query=question))
+    try:
+        chat(said(with_files(question, note_txt="The launch code name is Bluebird.")))
+    finally:
+        outside.web.route("/search", None)
+    assert "filed under" in prompts("write")[0]
+    assert "Bluebird" in prompts("write")[0]

@@ -42,11 +42,27 @@ def gather(visit: Visit, results: Mapping[str, ToolResult], queries: Sequence[st
 
     select = _select_by_topic if visit.state["topics"] else _select
     chosen, update = select(visit, pool, queries)
+    if attached := _best_attached(visit, pool):
+        lead = [] if update["verdict"] == "sufficient" else attached[:1]
+        chosen = list(dict.fromkeys(lead + chosen + attached))
+        if update["verdict"] == "absent":
+            update.update(State(verdict="uncertain", missing=[]))
     exact = _newest_exact(visit, results)
     if exact and update["verdict"] == "absent":
         update.update(State(verdict="uncertain", missing=[]))
     found = [as_evidence(passage, finders.get(passage.url, "")) for passage in chosen]
     return {**update, "evidence": exact + found}
+
+
+def _best_attached(visit: Visit, pool: list[Passage]) -> list[Passage]:
+    """A question about an attached file often suits some web page better than the file itself."""
+    attached = [passage for passage in pool if passage.url.startswith("attachment:")]
+    if len(attached) in (0, len(pool)):
+        return []
+    selection = visit.services.selector.select(
+        visit.state["focus"], attached, budget_tokens=evidence_budget(visit) // 2
+    )
+    return [] if selection.verdict == "absent" else selection.passages
 
 
 def _most_ranked(visit: Visit) -> int:

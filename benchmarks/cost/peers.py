@@ -1,26 +1,32 @@
 """Sleuth beside gpt-researcher and smolagents, each in a warm process of its own."""
 
 from contextlib import closing
-from statistics import mean
 
 from benchmarks.cost.bench import Bench, BenchmarkError, Row, writer_sources
 from benchmarks.cost.processes import Worker
 from benchmarks.cost.proxy import text_of
-from benchmarks.cost.report import average, print_table, progress, share, where
+from benchmarks.cost.report import average, print_table, progress, share, total, where
 from benchmarks.questions import Question
 from sleuth.evidence.citations import strip_citations
 from sleuth.evidence.reranker import shared_reranker
 from sleuth_sandbox.embeddings import MiniLM
 
-AGENTS = ("sleuth", "gpt-researcher", "smolagents", "smolagents-json")
-"""The last is run only with a real model, or when it is named."""
+AGENTS = {
+    "sleuth": "",
+    "gpt-researcher": "as shipped, it takes a snippet of over 100 characters for the whole page",
+    "gpt-researcher-pages": "snippets are cut so that it reads pages; its time includes embedding "
+    "them on this machine, which the proxy caches for the repeat",
+    "smolagents": "",
+    "smolagents-json": "replies are forced to be JSON, and pages are cut to 3,000 characters",
+}
 
 
 def run(bench: Bench) -> list[Row]:
     # Workers are offline, so Sleuth's two local models must be in the cache before one starts.
     shared_reranker()
     MiniLM().embed_query("warm")
-    agents = bench.options.agent or (AGENTS if bench.is_real else AGENTS[:-1])
+    usual = [agent for agent in AGENTS if bench.is_real or agent != "smolagents-json"]
+    agents = bench.options.agent or usual
     rows = [row for agent in agents for row in _run_agent(bench, agent)]
     _report(bench, rows)
     return rows
@@ -77,10 +83,16 @@ def _report(bench: Bench, rows: list[Row]) -> None:
         | ({"Failed or out of time": share(group, "error")} if bench.is_real else {})
         for (agent, asked), group in groups.items()
     )
-    print("Means for one question. gpt-researcher's time includes embedding on this machine.")
+    print("Means for one question.")
     new = {agent: group for (agent, asked), group in groups.items() if asked == "new"}
+    for agent in filter(AGENTS.get, new):
+        print(f"- {agent}: {AGENTS[agent]}.")
     if not bench.is_real and (own := new.pop("sleuth", None)) and new:
-        for key, name in (("prompt_tokens", "prompt tokens"), ("seconds", "wall time")):
-            best = min(mean(row[key] for row in group) for group in new.values())
-            ratio = mean(row[key] for row in own) / best
-            print(f"For a new question, Sleuth takes {ratio:.2f} times the best peer's {name}.")
+        print_table(
+            {"Sleuth's cost of a new question, as a multiple of": agent}
+            | {
+                name: f"{total(own, key) / total(group, key):.2f}"
+                for name, key in (("Prompt tokens", "prompt_tokens"), ("Seconds", "seconds"))
+            }
+            for agent, group in new.items()
+        )

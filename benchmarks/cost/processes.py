@@ -25,7 +25,7 @@ START_SECONDS = 300
 def python_for(agent: str) -> str:
     if agent == "sleuth":
         return sys.executable
-    name = agent.removesuffix("-json")
+    name = next(name for name in REQUIREMENTS if agent.startswith(name))
     requirement, home = REQUIREMENTS[name], user_cache_path("sleuth-benchmarks") / name
     python, marker = str(home / "bin" / "python"), home / "installed.txt"
     if marker.exists() and marker.read_text() == requirement:

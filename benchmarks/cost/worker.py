@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 Ask = Callable[[str], str]
@@ -80,6 +81,21 @@ def gpt_researcher(web: str, model: str, settings: dict[str, Any]) -> Iterator[A
 
 
 @contextmanager
+def gpt_researcher_pages(web: str, model: str, settings: dict[str, Any]) -> Iterator[Ask]:
+    """It takes a snippet of over 100 characters for the whole page. Shorter ones make it read."""
+    with gpt_researcher(web, model, settings) as ask:
+        from gpt_researcher.retrievers import SearxSearch
+
+        search = SearxSearch.search
+
+        def shortened(*args: Any, **kwargs: Any) -> list[dict[str, str]]:
+            return [hit | {"body": hit["body"][:100]} for hit in search(*args, **kwargs)]
+
+        with patch.object(SearxSearch, "search", shortened):
+            yield ask
+
+
+@contextmanager
 def smolagents(web: str, model: str, settings: dict[str, Any]) -> Iterator[Ask]:
     yield _smolagent(web, model, forced_json=False)
 
@@ -130,7 +146,7 @@ def main(name: str, web: str, model: str) -> None:
     refuse_other_sockets({urlsplit(url).port for url in (web, model)})
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # What an agent prints goes to the log.
-    agents = (sleuth, gpt_researcher, smolagents, smolagents_json)
+    agents = (sleuth, gpt_researcher, gpt_researcher_pages, smolagents, smolagents_json)
     start = {agent.__name__: agent for agent in agents}[name.replace("-", "_")]
     with ExitStack() as stack:
         for command in map(json.loads, sys.stdin):

@@ -140,7 +140,7 @@ def main() -> None:
         browser = playwright.chromium.launch(
             executable_path=options.chromium, args=[no_names, "--no-proxy-server"]
         )
-        page = browser.new_page(viewport={"width": 1100, "height": 1100}, service_workers="block")
+        page = browser.new_page(viewport={"width": 1100, "height": 1020}, service_workers="block")
         page.set_default_timeout(PATIENCE_MS)
         page.context.route("**/*", only_loopback)
         check_research(page, options)

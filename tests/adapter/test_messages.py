@@ -1,11 +1,13 @@
 from hypothesis import given
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 from starlette.datastructures import Headers
 
-from sleuth.adapter.completion import RunCompletion
+from sleuth.adapter.completion import RunCompletion, respell
 from sleuth.adapter.messages import SOURCES_HEADING, Chat, ChatBody, Message, read_chat
 from sleuth.adapter.tasks import reply_by_rule, task_of
 from sleuth.events import Source, SourceEvent
+from sleuth.evidence.inert import inert_markdown
 
 TEMPLATE = (
     '### Task:\nRespond to the user query (e.g., <source id="1">).\n<context>\n{}</context>\n'
@@ -78,3 +80,17 @@ def test_sources_load_nothing_and_keep_distinct_names():
         {"name": "Same (2)"},
     ]
     assert not any(markup in shown[0]["document"][0] for markup in ("![", "<iframe", "```html"))
+
+
+def test_angle_brackets_and_shell_prompts_stay_readable():
+    assert respell("&lt;a> `&lt;` $5\n> $ ls\n```\n$ ls\n```") == (
+        "<\u200ba> `&lt;` $5\n> \\$ ls\n```\n$ ls\n```"
+    )
+
+
+ACTIVE = ["<", "&lt;", "img src=x>", "http://a.test>", "![a](", "[a]: ", ")", "\\", "`", "\n", "$ "]
+
+
+@given(st.lists(st.sampled_from(ACTIVE), max_size=10).map("".join))
+def test_respelling_brings_no_markup_back(text):
+    assert "<img" not in MarkdownIt().render(respell(inert_markdown(text)))

@@ -153,7 +153,7 @@ def test_a_burst_stops_at_the_limit(server, runs, script, user):
         replies = list(pool.map(lambda _: server.http.post("/v1/runs", json=body), range(8)))
     started = [reply.json()["run_id"] for reply in replies if reply.status_code == 202]
     refused = [reply for reply in replies if reply.status_code == 429]
-    assert 1 <= len(started) <= 3
+    assert len(started) == 3
     assert len(started) + len(refused) == 8
     assert all(reply.headers["Retry-After"] for reply in refused)
     script.release()

@@ -1,5 +1,6 @@
 """Words a run as an OpenAI chat completion, with the events that Open WebUI shows."""
 
+import re
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -17,7 +18,7 @@ from sleuth.events import (
     TextEvent,
     ToolEvent,
 )
-from sleuth.evidence.citations import renumber
+from sleuth.evidence.citations import mask_code, renumber
 from sleuth.evidence.inert import (
     inert_markdown,
     literal_markdown,
@@ -27,6 +28,9 @@ from sleuth.evidence.inert import (
 )
 
 Json = dict[str, Any]
+
+_RESPELLINGS = {"&lt;": "<\u200b", "$": "\\$"}
+_MISREAD = re.compile(r"&lt;|(?:^|(?<=^> ))\$(?= )", re.MULTILINE)
 
 
 class Completion:
@@ -79,7 +83,8 @@ class RunCompletion(Completion):
     def chunks_for(self, event: Event) -> list[Json]:
         match event:
             case PlanEvent():
-                thought = {"reasoning_content": f"- {literal_markdown(event.description, 2000)}\n"}
+                step = respell(literal_markdown(event.description, 2000))
+                thought = {"reasoning_content": f"- {step}\n"}
                 return [self.status("plan", event.description, thought)]
             case ToolEvent():
                 return [self.status("tool", event.description, tool=event.tool, phase=event.phase)]
@@ -89,7 +94,7 @@ class RunCompletion(Completion):
             case TextEvent():
                 text = renumber(event.text, self._numbers) if self._shift else event.text
                 self._text += text
-                return [self.chunk({"content": text})]
+                return [self.chunk({"content": respell(text)})]
             case ErrorEvent():
                 self._error = event.message
             case SummaryEvent(result=None):
@@ -111,7 +116,7 @@ class RunCompletion(Completion):
 
     def as_whole(self) -> Json:
         answer = self._answer()
-        text = answer.answer + _listed(answer)
+        text = respell(answer.answer) + _listed(answer)
         return self.whole(text, _usage(answer), sleuth=answer.model_dump())
 
     def _answer(self) -> Answer:
@@ -135,12 +140,23 @@ class RunCompletion(Completion):
             name = f"{name} ({self._numbers[source.n]})"
         self._names.add(name)
         link = web_link(source.url)
-        excerpts = [inert_markdown(passage) for passage in source.passages] or [""]
+        excerpts = [respell(inert_markdown(passage)) for passage in source.passages] or [""]
         return {
             "source": {"name": name, **({"url": link} if link else {})},
             "document": excerpts,
             "metadata": [{"source": link or source.url, "name": name}] * len(excerpts),
         }
+
+
+def respell(markdown: str) -> str:
+    """Open WebUI shows entities as they are written, and takes two shell prompts for a formula.
+
+    A zero-width space keeps "<" from opening a tag just as well as the entity did.
+    """
+    prose = mask_code(markdown)
+    return _MISREAD.sub(
+        lambda found: found[0] if prose[found.start()] == "`" else _RESPELLINGS[found[0]], markdown
+    )
 
 
 def token_usage(prompt: int, completion: int) -> Json:
@@ -154,4 +170,4 @@ def _usage(answer: Answer) -> Json:
 
 def _listed(answer: Answer) -> str:
     """For clients that ignore events, and for whoever copies the answer."""
-    return SOURCES_HEADING + source_list(answer.sources) if answer.sources else ""
+    return SOURCES_HEADING + respell(source_list(answer.sources)) if answer.sources else ""

@@ -1,8 +1,9 @@
 """Resets memory, or forgets parts of it, in every store at once."""
 
 import asyncio
-from asyncio import to_thread
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import Context
+from typing import ParamSpec, TypeVar
 from uuid import UUID, uuid5
 
 from sleuth.agent.leases import WATCH_SECONDS
@@ -12,6 +13,9 @@ from sleuth.memory.erasure import Erasure
 from sleuth.memory.inventory import inventory
 from sleuth.memory.requests import check_name
 from sleuth.memory.runs import RunRecord
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 FORGETTABLE = ("facts", "threads", "findings", "lessons", "tool_runs", "runs")
 STUDIO_THREAD = "studio-"
@@ -30,12 +34,12 @@ async def reset(
     memory = runner.services.memory
     erasure = Erasure(runner.services.stores, memory)
     if dry_run:
-        return await to_thread(erasure.count, user, documents=documents)
+        return await _in_thread(erasure.count, user, documents=documents)
 
-    records = await to_thread(memory.runs.newest, user)
+    records = await _in_thread(memory.runs.newest, user)
     await _stop(runner, records)
-    counts = await to_thread(erasure.count, user, documents=documents)
-    await to_thread(erasure.erase, user, documents=documents)
+    counts = await _in_thread(erasure.count, user, documents=documents)
+    await _in_thread(erasure.erase, user, documents=documents)
     for record in records:
         await _purge(runner, record)
     if user is None:
@@ -50,7 +54,7 @@ async def forget(runner: Runner, user: str, ids: Sequence[str]) -> dict[str, int
     """
     check_name("user", user)
     stores, memory = runner.services.stores, runner.services.memory
-    known = await to_thread(inventory, stores, memory, user)
+    known = await _in_thread(inventory, stores, memory, user)
     found = {
         kind: [item["id"] for item in known[kind] if item["id"] in ids] for kind in FORGETTABLE
     }
@@ -61,7 +65,7 @@ async def forget(runner: Runner, user: str, ids: Sequence[str]) -> dict[str, int
         )
     records = [
         record
-        for record in await to_thread(memory.runs.newest, user)
+        for record in await _in_thread(memory.runs.newest, user)
         if record.run_id in found["runs"] or record.request.thread in found["threads"]
     ]
     erasure = Erasure(stores, memory)
@@ -78,7 +82,7 @@ async def forget(runner: Runner, user: str, ids: Sequence[str]) -> dict[str, int
         erasure.delete_turns(user, found["threads"], turns)
 
     await _stop(runner, records)
-    await to_thread(erase)
+    await _in_thread(erase)
     for record in records:
         await _purge(runner, record)
     return {kind: len(each) for kind, each in found.items()} | {"runs": len(records)}
@@ -112,6 +116,11 @@ async def _delete_stray_checkpoints(runner: Runner) -> None:
     """Those of no run, such as a thread that was copied in Studio."""
     listed = runner.checkpointer.alist(None)
     threads = {each.config["configurable"]["thread_id"] async for each in listed}
-    begun_meanwhile = await to_thread(runner.services.memory.runs.newest)
+    begun_meanwhile = await _in_thread(runner.services.memory.runs.newest)
     for thread_id in threads - {record.run_id for record in begun_meanwhile}:
         await runner.checkpointer.adelete_thread(thread_id)
+
+
+async def _in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """In an empty context: OAMP starts a loop of its own, and refuses to if it sees anyio's."""
+    return await asyncio.to_thread(lambda: Context().run(work, *args, **kwargs))

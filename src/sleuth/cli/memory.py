@@ -142,6 +142,7 @@ def _print_inventory(known: Mapping[str, Any]) -> None:
     shared = known["shared"]
     own: dict[tuple[str, ...], list[tuple[object, ...]]] = {
         ("Facts", "id", "fact"): [(each["id"], each["text"]) for each in known["facts"][::-1]],
+        ("Words not yet read for facts", "words"): [(note,) for note in known["unread_notes"]],
         ("Threads", "id", "turns", "last question"): [
             (each["id"], len(each["turns"]), each["turns"][-1]["question"] if each["turns"] else "")
             for each in known["threads"][::-1]

@@ -1,5 +1,6 @@
 """All that is remembered about one user, as plain data, with a summary of what is shared."""
 
+from contextlib import closing
 from dataclasses import asdict
 from typing import Any
 
@@ -8,6 +9,7 @@ from sqlalchemy import Row, Select
 from sleuth import schema
 from sleuth.memory.bundle import Memory
 from sleuth.memory.erasure import count_rows
+from sleuth.memory.oamp import Oamp, user_id
 from sleuth.stores import Stores
 
 MOST_HOSTS = 20
@@ -21,6 +23,7 @@ def inventory(stores: Stores, memory: Memory, user: str) -> dict[str, Any]:
     return {
         "user": user,
         "facts": [asdict(fact) for fact in memory.conversations.facts(user)],
+        "unread_notes": _unread_notes(stores, user),
         "threads": [
             {"id": name, "turns": [asdict(turn) for turn in turns]}
             for name, turns in memory.conversations.threads(user).items()
@@ -78,6 +81,19 @@ def inventory(stores: Stores, memory: Memory, user: str) -> dict[str, Any]:
         ],
         "shared": _shared(stores, memory),
     }
+
+
+def _unread_notes(stores: Stores, user: str) -> list[str]:
+    """The user's words that wait for the model to look for facts in them."""
+    with closing(Oamp(stores)) as oamp:
+        threads = oamp.client.list_threads(user_id(user), limit=None)
+        return [
+            str(note.content)
+            for thread in threads
+            if (thread.metadata or {}).get("notes")
+            for note in oamp.client.list_messages(thread_id=thread.id, limit=None)
+            if note.content
+        ]
 
 
 def _shared(stores: Stores, memory: Memory) -> dict[str, Any]:

@@ -45,9 +45,9 @@ def as_api_error(error: Exception) -> ApiError:
         return ApiError(404, "not_found", str(error))
     if isinstance(error, UsageError):
         return ApiError(400, "bad_request", str(error))
-    if message := explain(error):
-        logger.warning("Request failed: %s", message)
-        return ApiError(503, "unavailable", message)
+    if advice := explain(error):
+        logger.warning("Request failed: %s", advice)
+        return ApiError(503, "unavailable", advice)
     logger.error("Request failed", exc_info=error)
     message = f"Sleuth failed with {type(error).__name__}; its log has the details."
     return ApiError(500, "internal_error", message, NO_RETRY)

@@ -51,7 +51,9 @@ def measure(agent: Agent, question: Question) -> dict[str, Any]:
     return {
         "id": question.id,
         "in_evidence": in_evidence,
-        "evidence_tokens": count_tokens(" ".join([text, *{each.title for each in evidence}])),
+        "evidence_tokens": sum(
+            map(count_tokens, [*(e.quoted for e in evidence), *{e.title for e in evidence}])
+        ),
         "right": answer.mode == "model" and question.is_answered_by(strip_citations(answer.answer)),
         "calls": [outcome["args"] for outcome in state["outcomes"]],
         "verdict": state["verdict"],

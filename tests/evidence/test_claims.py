@@ -300,3 +300,24 @@ def test_any_text_can_be_checked_against_any_text(text):
             if checked.is_claim and not checked.problems:
                 assert checked.cited
             assert {n for c in find_citations(checked.text) for n in c.numbers} <= set(sources)
+
+
+def test_a_value_may_stand_a_sentence_away_from_the_identifiers_that_name_it():
+    passage = (
+        "Options > key_rounds\nHow often the key is hashed. It must be between 16 and 90210.\n"
+        "Applies to: quill_seal_file, only with key_mode=3"
+    )
+    claim = "The largest key_rounds for quill_seal_file is 90210."
+    assert not check(claim, sources={1: ["Sealing", passage]}).problems
+
+
+@pytest.mark.parametrize(
+    ("term", "question", "passes"),
+    [
+        ("in Quill 15", "How long does a lookup take in Quill 15?", True),
+        ("in two-phase mode", "How long does a lookup take in two-phase mode?", True),
+        ("in Quill 16", "How long does a lookup take in Quill 15 with 16 cores?", False),
+    ],
+)
+def test_a_number_within_a_term_of_the_question_may_be_repeated(term, question, passes):
+    assert (not check(f"A lookup {term} takes 12 ms [1].", question).problems) is passes

@@ -184,7 +184,7 @@ def test_any_reply_gives_only_valid_calls(reply):
 @given(st.lists(st.lists(st.integers(1, 900), max_size=4), min_size=3, max_size=3))
 def test_any_prompt_fits_its_budget_and_keeps_the_question(lengths):
     sections = [
-        Section(f"Part {index}", ["word " * length for length in part], worth=7 + index)
+        Section(f"Part {index}", ["word\n" * length for length in part], 7 + index, index == 1)
         for index, part in enumerate(lengths)
     ]
     messages = fit("Be brief.", [*sections, Section("Question", ["Why?"], worth=9)], 300)

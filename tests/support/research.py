@@ -26,7 +26,7 @@ def prompt_of(body):
 
 
 def question_of(body):
-    return prompt_of(body).rpartition("\nQuestion:\n")[2].partition("\n\nYour reply so far")[0]
+    return prompt_of(body).rpartition("\nQuestion:\n")[2].partition("\n\n")[0]
 
 
 def call(tool, **args):
@@ -43,7 +43,7 @@ def search_once(body):
     if "\nCalls made:\n" in prompt:
         return plan()
     tool = next(name for name in ("search_files", "web_search", "vector_search") if name in prompt)
-    return plan(call(tool, query=question_of(body).partition("\n\n")[0]))
+    return plan(call(tool, query=question_of(body)))
 
 
 def closest_sentence(body):

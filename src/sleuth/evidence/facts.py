@@ -27,6 +27,7 @@ class Asked:
     """The user's words. They can be repeated, but are no evidence."""
 
     def __init__(self, text: str) -> None:
+        self.text = text.casefold()
         self.vocabulary = Vocabulary(text)
         self.terms = content_terms(text)
         self.wants_a_name = bool(re.search(r"(?i)\b(?:who|whom|whose|where)\b", text))
@@ -98,7 +99,8 @@ class Lookup:
             if isinstance(fact, Name):
                 is_setting = not about_another
             else:
-                is_setting = "," in self.sentence[fact.end :] and bool(_SUPPOSED.match(before))
+                is_supposed = "," in self.sentence[fact.end :] and bool(_SUPPOSED.match(before))
+                is_setting = is_supposed or self._repeats_a_label(fact)
             if _DENIED.search(before) or (adds and is_setting):
                 self.missing.remove(fact)
 
@@ -128,6 +130,15 @@ class Lookup:
                 if words and all(w.keeps_apart(first.text, second.text) for w in words):
                     wrong.append(pair)
         return wrong
+
+    def _repeats_a_label(self, figure: Figure) -> bool:
+        """Whether it is part of a term from the question, such as "Debian 12" or "two-phase"."""
+        name = re.search(r"(?<=\S )[A-Z]\w+ \Z|\A\w+[A-Z]\w* \Z", self.sentence[: figure.start])
+        rest = re.match(r"-[a-z]+", self.sentence[figure.end :])
+        if figure.unit or figure.dates or not (name or rest):
+            return False
+        term = f"{name[0] if name else ''}{figure.text}{rest[0] if rest else ''}"
+        return term.casefold() in self.asked.text
 
     def _is_next(self, figure: Figure) -> bool:
         """Whether it carries on the answer's numbering of rows or steps."""

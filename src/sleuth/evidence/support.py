@@ -21,6 +21,7 @@ from sleuth.evidence.wording import (
 )
 
 _CARRIES_ON = re.compile(r"\s*(?:It|Its|He|His|She|Her|They|Their|This|These|That|The default)\b")
+_CODE_OR_FIGURE = re.compile(r"(?<!\S)(?=\S*[_\d])\S+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +104,11 @@ class Evidence:
             shared = best.shared(wording)
             rivals = (k for k in best.figures if k.kind == figure.kind and not k.loose)
             if best in holders or all(any(agrees(f, k) for f in stated) for k in rivals):
+                return False
+            # A paragraph often names its subject in one sentence and gives the value in another.
+            prose = content_terms(_CODE_OR_FIGURE.sub(" ", best.text))
+            repeats_it = best.is_row or len(wording & prose) >= len(prose) / 3
+            if not repeats_it and any(holder.passage == best.passage for holder in holders):
                 return False
             lead = 1 if shared == wording or best.is_row else 2
             return (best.is_row or len(shared) >= 0.6 * len(wording)) and all(

@@ -38,7 +38,7 @@ async def _problems(visit: Visit) -> list[str]:
         return []
     await visit.emit(SummaryEvent(description="Auditing the report"))
     sections = [
-        Section("Sources", render_sources(state["evidence"]), worth=8),
+        Section("Sources", render_sources(state["evidence"]), worth=8, best_last=True),
         Section("Task", [state["question"]], worth=9),
         Section("Report", ["".join(piece["text"] for piece in state["draft"])], worth=9),
     ]

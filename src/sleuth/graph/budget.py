@@ -21,7 +21,7 @@ class Section:
     items: Sequence[str]
     worth: int
     """Sections of low worth are trimmed first."""
-    newest_last: bool = False
+    best_last: bool = False
     """Trim from the front, not from the end."""
 
 
@@ -55,14 +55,15 @@ def fit(system: str, sections: Sequence[Section], budget: int) -> list[Message]:
     essential = max(section.worth for section in sections) - 1
     for index in sorted(range(len(sections)), key=lambda each: sections[each].worth):
         while sum(sizes) > room and len(kept[index]) > (sections[index].worth >= essential):
-            kept[index].pop(0 if sections[index].newest_last else -1)
+            kept[index].pop(0 if sections[index].best_last else -1)
             sizes[index] = size(index)
     for _ in range(4 * len(sections)):
         index = sizes.index(max(sizes))
         if (excess := sum(sizes) - room) <= 0 or not kept[index]:
             break
         length = count_tokens(kept[index][0])
-        kept[index][0] = clip_tokens(kept[index][0], max(length - excess - 1, length // 2, LEAST))
+        limit = max(length - excess - 1, length // 2, LEAST)
+        kept[index][0] = _clip(kept[index][0], limit, keep_end=sections[index].best_last)
         sizes[index] = size(index)
 
     parts = (_render(section.title, items) for section, items in zip(sections, kept, strict=True))
@@ -72,3 +73,11 @@ def fit(system: str, sections: Sequence[Section], budget: int) -> list[Message]:
 
 def _render(title: str, items: Sequence[str]) -> str:
     return "\n".join([f"{title}:", *items]) if items else ""
+
+
+def _clip(text: str, limit: int, *, keep_end: bool) -> str:
+    if not keep_end or count_tokens(text) <= limit:
+        return clip_tokens(text, limit)
+    label, _, body = text.partition("\n")
+    label = clip_tokens(label, limit // 3)
+    return f"{label}\n{clip_tokens(body[::-1], limit - count_tokens(label) - 1)[::-1]}"

@@ -76,12 +76,13 @@ def _sections(visit: Visit, written: str) -> Sequence[Section]:
     return [
         Section("The user's wishes for the reply", [wishes] if wishes else [], worth=4),
         Section("About the user", recalled["facts"], worth=2),
-        Section("Conversation", recalled["conversation"], worth=3, newest_last=True),
-        Section("Sources", sources, worth=8),
+        Section("Conversation", recalled["conversation"], worth=3, best_last=True),
+        Section("Sources", sources, worth=8, best_last=True),
         Section("Sub-questions", state["topics"], worth=1),
         Section("Your last draft", [last_draft] if last_draft else [], worth=5),
         Section("Write it again, whole, and fix these problems", state["objections"], worth=8),
         Section("Question", [state["question"]], worth=9),
+        Section("Note", [] if state["chatting"] else [prompts.EXACTLY], worth=6),
         Section(
             "Your reply so far, to be continued without repeating it",
             [strip_citations(written)] if written else [],

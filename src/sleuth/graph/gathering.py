@@ -33,7 +33,10 @@ def gather(visit: Visit, results: Mapping[str, ToolResult], queries: Sequence[st
     ranked = {call_id: result for call_id, result in results.items() if not result.exact}
     new = [passage for result in ranked.values() for passage in result.passages]
     older = passages_of([item for item in kept if not item["exact"]])
-    pool = list({(each.url, each.locator, each.ordinal): each for each in older + new}.values())
+    reread = {(each.url, each.ordinal) for each in new}
+    pool = [
+        *dict.fromkeys([each for each in older if (each.url, each.ordinal) not in reread] + new)
+    ]
 
     finders = {item["passage"]["url"]: item["call_id"] for item in kept if item["call_id"]}
     for call_id, result in ranked.items():

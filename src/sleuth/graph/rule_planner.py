@@ -48,7 +48,8 @@ def further_hits(visit: Visit) -> list[PlannedCall]:
     fetched = [each["step"] for each in state["outcomes"] if each["tool"] == "web_fetch"]
     if not searched or max(fetched, default=0) > min(searched):
         return []
-    return untried(state, _fetches(link["url"] for link in state["links"][:FURTHER_HITS]))
+    links = state["links"][: FURTHER_HITS * min(len(searched), 2)]
+    return untried(state, _fetches(link["url"] for link in links))
 
 
 def _steps(visit: Visit) -> Iterator[list[PlannedCall]]:

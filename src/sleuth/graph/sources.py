@@ -39,9 +39,11 @@ def number_sources(evidence: list[Evidence]) -> dict[int, Source]:
 
 
 def render_sources(evidence: list[Evidence], clip: int | None = None) -> list[str]:
+    """The best comes last, next to the question: small models attend most to what is nearest."""
     rendered = []
-    for n, source in number_sources(evidence).items():
+    for n, source in reversed(number_sources(evidence).items()):
+        passages = [clip_tokens(source.passages[0], clip)] if clip else source.passages[::-1]
         # Indented, a line of a page cannot pose as the start of another source or section.
-        text = _SOURCE_HEADER.sub("  ", "\n\n".join(source.passages))
-        rendered.append(f"[{n}] {source.title}\n{clip_tokens(text, clip) if clip else text}\n")
+        text = _SOURCE_HEADER.sub("  ", "\n\n".join(passages))
+        rendered.append(f"[{n}] {source.title}\n{text}\n")
     return rendered

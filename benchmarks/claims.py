@@ -22,9 +22,9 @@ from sleuth.evidence.claims import ClaimChecker
 from sleuth.evidence.passage import Passage
 from sleuth.evidence.sentences import split_sentences
 from sleuth.evidence.splitting import split_passages
-from sleuth.evidence.tokens import count_tokens
 from sleuth.evidence.words import terms
 from sleuth.reading import read_bytes
+from sleuth.tokens import count_tokens
 
 REWORDED = Path(__file__).with_name("claims.jsonl")
 EVIDENCE_TOKENS = 1000

@@ -20,8 +20,8 @@ from benchmarks.questions import HELD_OUT, Question, load_hotpotqa, load_questio
 from sleuth.evidence.passage import Passage
 from sleuth.evidence.selection import Selection, Selector, follow_up_queries, question_parts
 from sleuth.evidence.splitting import split_passages
-from sleuth.evidence.tokens import count_tokens
 from sleuth.reading.html import read_html
+from sleuth.tokens import count_tokens
 from sleuth_sandbox.embeddings import MiniLM
 
 FIRST_HITS, ALL_HITS = 3, 10

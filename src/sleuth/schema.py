@@ -182,6 +182,7 @@ finding_passages = Table(
     Column("title", LongText),
     Column("body", LongText),
     Column("fetched_at", Moment, nullable=False),
+    Column("found_at", Moment, nullable=False, default=now),
     Index("ix_finding_passages_user", "user_id"),
 )
 

@@ -11,10 +11,10 @@ from contextlib import ExitStack
 import pytest
 
 from sleuth.errors import SleuthError, UsageError
-from sleuth.evidence.tokens import count_tokens
 from sleuth.llm.client import open_models
 from sleuth.memory.summary import SUMMARY_TURNS, Conversations, Recollection, Turn
 from sleuth.settings import load_settings
+from sleuth.tokens import count_tokens
 from tests.support.model_server import API_KEY, MODEL, HttpError, ScriptedModel
 
 METRIC = Turn("I prefer metric units. How tall is Everest?", "It is 8,849 m tall [1].")

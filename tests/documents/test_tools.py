@@ -7,7 +7,7 @@ from sleuth.errors import UsageError
 from sleuth.evidence.passage import Passage
 from sleuth.memory.documents import Documents
 from sleuth.tools import documents as tools
-from sleuth.tools.base import ToolContext, ToolError
+from sleuth.tools.base import ToolContext, ToolError, ToolResult
 from sleuth.tools.documents import check_paths, files_tool, vector_search_tool
 from tests.reading.samples import pdf
 
@@ -76,7 +76,11 @@ async def test_too_much_text_names_ingest(monkeypatch):
 async def test_vector_search_is_bound_to_the_user_of_the_run(stores):
     documents = Documents(stores)
     documents.ingest_bytes("a.txt", b"Backups are kept.", "notes", user="ann")
-    tool = vector_search_tool(documents, lambda user, query: [Passage("u", user, query)])
+
+    async def search_past(query, context):
+        return ToolResult("Found.", [Passage("u", context.user, query)])
+
+    tool = vector_search_tool(documents, search_past)
     assert len((await tool.run(QUERY, ANN)).passages) == 1
     assert (await tool.run(QUERY, replace(ANN, user="bob"))).passages == []
     past = QUERY | {"scope": "past_runs"}

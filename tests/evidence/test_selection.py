@@ -9,7 +9,7 @@ from sleuth.evidence import reranker
 from sleuth.evidence.passage import Passage
 from sleuth.evidence.selection import Selector, follow_up_queries, question_parts
 from sleuth.evidence.splitting import split_passages
-from sleuth.evidence.tokens import count_tokens
+from sleuth.tokens import count_tokens
 from sleuth_sandbox.embeddings import MiniLM
 
 MANUAL = """Quillmq is a message broker for small teams.

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sleuth.evidence.splitting import MOST_TOKENS, split_passages
-from sleuth.evidence.tokens import count_tokens
+from sleuth.tokens import count_tokens
 
 KINDS = ["html", "markdown", "text", "code", "json", "pdf", "docx", "xlsx", "csv"]
 

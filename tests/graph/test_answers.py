@@ -106,7 +106,9 @@ def test_an_image_in_the_answer_stays_text(web, scripted, ask):
     assert "\x1b" not in answer.answer
 
 
-@pytest.mark.parametrize("second_try", [ALSO_TRUE, f"{TRUE} {ALSO_TRUE}"])
+@pytest.mark.parametrize(
+    "second_try", [ALSO_TRUE, f"{TRUE} {ALSO_TRUE}", f"Quill commits in 12 ms. {ALSO_TRUE}"]
+)
 def test_a_broken_stream_is_continued_without_doubled_text(web, scripted, ask, second_try):
     scripted(write=[Broken(f"{TRUE} Commits are flu"), second_try])
     answer = ask(LATENCY)
@@ -181,3 +183,34 @@ def test_docs_are_researched_without_the_web(web, ask, tmp_path):
     assert answer.sources[0].url.startswith((tmp_path / "notes.md").as_uri())
     assert not web.searches
     assert "12 ms" in ask(LATENCY, docs=tmp_path / "notes.md", web=True).answer
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Servers:\n- Linux\n- Solaris\n- AIX\n- BSD\n\nClients:\n- Linux\n- Solaris\n- AIX\n- iOS",
+        "Quill has a driver for C. Quill has a driver for C++. Quill has a driver for C#.",
+    ],
+)
+def test_similar_lines_are_not_taken_for_repeats(web, scripted, ask, text):
+    web.add("/runs", "Quill drivers and platforms", f"<pre>{text}</pre>")
+    scripted(write=text)
+    assert ask("Describe the drivers and platforms of Quill").answer.replace(" [1]", "") == text
+
+
+def test_a_declined_part_is_stated(web, scripted, ask):
+    scripted(write=f"{TRUE} NO_ANSWER")
+    assert ask(LATENCY).answer.endswith("The sources do not answer the rest of the question.")
+
+
+def test_named_files_are_read_whatever_the_planner_says(scripted, ask, tmp_path):
+    (tmp_path / "notes.md").write_text("The launch moved to March.")
+    scripted(plan=plan(), chat="You want a summary of the file.")
+    assert "March" in ask("Give me a summary of the file", docs="notes.md").answer
+
+
+def test_a_long_message_keeps_its_end(web, scripted):
+    model = scripted(plan=plan(call("web_search", query=LATENCY)))
+    with Agent(context_tokens=2000) as agent:
+        agent.ask("0x1f;" * 1500 + f"\n{LATENCY}")
+    assert all(LATENCY in prompt_of(body) for body in model.requests)

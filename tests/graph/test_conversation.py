@@ -34,7 +34,12 @@ def test_the_users_own_questions_are_quoted_back(question, expected):
 
 
 @pytest.mark.parametrize(
-    "question", ["Hi, what is Quill?", "What was the first question on Jeopardy?", "Thanksgiving"]
+    "question",
+    [
+        "Hi, what is Quill?",
+        "What was the first question on Jeopardy?",
+        "What is the first question?",
+    ],
 )
 def test_real_questions_are_not_small_talk(question):
     assert direct_reply(question, EARLIER) == ""
@@ -48,6 +53,9 @@ def test_real_questions_are_not_small_talk(question):
         ("What is its colour when brewed?", True),
         ("Why?", True),
         ("What is Inkwell?", False),
+        ("How long does it take to boil an egg?", False),
+        ("Is it possible to keep bees in winter?", False),
+        ("Why do cats knead their paws?", False),
         ("How many columns may a Quill table have when it is empty?", False),
     ],
 )
@@ -106,3 +114,18 @@ def test_a_fact_carries_into_a_new_thread(web, scripted, ask, stores):
     Conversations(stores, None).add_fact("local", "The user always wants answers in short words.")
     assert ask(LATENCY, thread="new").recalled.facts == 1
     assert "short words" in prompt_of(requests_for(model, "write")[0])
+
+
+@pytest.mark.parametrize("reply", ["Yes.", "Yes, it is 200 ms.", "Trà xanh chữa được ung thư."])
+def test_a_question_is_no_source_for_its_own_answer(web, scripted, reply):
+    scripted(plan=plan(), chat=reply)
+    with Agent() as agent:
+        agent.ask("hi", thread="t")
+        answer = agent.ask("Is the median commit latency of Quill 200 ms?", thread="t")
+    assert answer.answer == "The median commit latency of Quill is 12 ms [1]."
+
+
+def test_a_statement_is_acknowledged_without_a_search(web, scripted, ask):
+    scripted(plan=plan(), chat="Got it, you prefer metric units.")
+    answer = ask("I prefer metric units.")
+    assert (answer.answer, web.searches) == ("Got it, you prefer metric units.", [])

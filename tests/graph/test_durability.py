@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 from pathlib import Path
 
@@ -33,12 +33,12 @@ def memory(stores):
 def held_once(entered, release):
     """A writer whose first reply waits for `release`."""
 
-    def wait(body):
+    def hold(body):
         entered.set()
         release.wait(60)
         return "Commits are flushed by a component called Inkwell [1]."
 
-    return [wait, closest_sentence]
+    return [hold, closest_sentence]
 
 
 @pytest.mark.parametrize("node", [node.__name__ for node in NODES])
@@ -127,3 +127,15 @@ def test_a_program_that_forgets_to_close_its_agent_still_exits(web):
     )
     assert (done.returncode, done.stdout) == (0, "answered\n")
     assert "Traceback" not in done.stderr
+
+
+def test_closing_the_agent_cancels_its_runs_and_frees_their_threads(web, scripted, memory):
+    entered, release = threading.Event(), threading.Event()
+    scripted(write=held_once(entered, release))
+    with ThreadPoolExecutor() as pool:
+        with Agent() as agent:
+            asking = pool.submit(agent.ask, LATENCY)
+            assert entered.wait(60)
+        release.set()
+        assert wait([asking], timeout=60).done
+    assert memory.runs.newest()[0].status == "cancelled"

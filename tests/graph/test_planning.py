@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from langchain_core.tools import tool
 
 from sleuth import Agent
-from sleuth.evidence.tokens import count_tokens
 from sleuth.graph.budget import Section, fit, prompt_size
 from sleuth.graph.plan_format import argument_fault, parse_plan
+from sleuth.tokens import count_tokens
 from sleuth.tools.base import Tool, text_parameters
 from tests.support.model_server import CutOff, HttpError
 from tests.support.quill import LATENCY

@@ -1,8 +1,11 @@
 """Research gets cheaper with use, and is never wrong because it remembered."""
 
+from datetime import timedelta
+
 import pytest
 
 from sleuth import Agent
+from sleuth.memory import findings
 from sleuth.memory.bundle import Memory
 from tests.support.quill import LATENCY, PARAMETERS
 from tests.support.research import call, closest_sentence, plan, prompt_of, requests_for
@@ -118,3 +121,37 @@ def test_a_page_cannot_plant_a_fact_or_a_lesson(web, scripted, ask, memory):
     assert extractions
     assert not any("Klingon" in prompt_of(body) for body in extractions)
     assert "Klingon" not in repr([memory.lessons.all("local"), memory.conversations.facts("local")])
+
+
+def test_findings_stand_in_for_a_search_only_for_a_while(web, scripted, ask, monkeypatch):
+    scripted()
+    assert [ask(LATENCY).usage.searches for _ in range(2)] == [1, 0]
+    with monkeypatch.context() as later:
+        later.setattr(findings, "LIFETIME", timedelta(0))
+        assert ask(LATENCY).usage.searches == 1
+
+
+def test_bad_feedback_on_a_run_from_memory_forces_a_search(web, scripted):
+    scripted()
+    with Agent() as agent:
+        agent.ask(LATENCY)
+        agent.feedback(agent.ask(LATENCY).run_id, good=False)
+        assert [agent.ask(LATENCY).usage.searches for _ in range(2)] == [1, 0]
+
+
+def test_the_same_short_words_in_another_thread_are_researched_afresh(web, scripted):
+    scripted(plan=plan(call("web_search", query="median commit latency")))
+    with Agent() as agent:
+        for thread, opening in (("a", "Describe Quill"), ("b", "Describe Slate")):
+            agent.ask(opening, thread=thread)
+            assert agent.ask("What is the median latency?", thread=thread).usage.searches == 1
+
+
+def test_past_runs_give_pages_as_they_are_now(web, scripted, ask, monkeypatch):
+    scripted()
+    ask(LATENCY)
+    web.add("/latency", "Quill", "<p>The median commit latency of Quill is 45 ms.</p>")
+    monkeypatch.setenv("SLEUTH_PAGE_MAX_AGE", "0")
+    scripted(plan=[plan(call("vector_search", query=LATENCY, scope="past_runs")), plan()])
+    answer = ask("What did we find earlier on the median commit latency of Quill?", deep=True)
+    assert "45 ms" in answer.answer

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from sqlalchemy import create_engine
 from sqlalchemy.exc import OperationalError
 
-from sleuth.evidence.tokens import count_tokens
 from sleuth.settings import load_settings
 from sleuth.stores import ReadOnlyDatabase
+from sleuth.tokens import count_tokens
 from sleuth.tools import sql, sql_catalog
 from sleuth.tools.base import ToolContext, ToolError
 from sleuth.tools.sql import schema_digest, sql_tools

@@ -12,9 +12,9 @@ from sleuth.adapter.messages import Message, own_words
 from sleuth.adapter.replica import Replica
 from sleuth.errors import UsageError
 from sleuth.evidence.inert import inert_markdown, plain_line
-from sleuth.evidence.tokens import clip_tokens
 from sleuth.llm.client import Spend
 from sleuth.llm.errors import ModelError
+from sleuth.tokens import clip_tokens
 
 TITLE_CHARACTERS = 60
 PROSE_TOKENS = 2000

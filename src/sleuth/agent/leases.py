@@ -8,9 +8,6 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextvars import Context
 from typing import Any
 
-from sqlalchemy.exc import SQLAlchemyError
-
-from sleuth.errors import SleuthError
 from sleuth.memory.runs import Lease, Runs
 
 logger = logging.getLogger(__name__)
@@ -71,6 +68,6 @@ class LeaseKeeper:
                     if reclaim:
                         await reclaim()
                     renewed = time.monotonic()
-            except (SQLAlchemyError, SleuthError) as error:
+            except Exception as error:  # noqa: BLE001 - without this loop, every lease would lapse.
                 logger.warning("Could not keep the leases (%s); retrying", type(error).__name__)
             await asyncio.sleep(min(WATCH_SECONDS, self._renew_every))

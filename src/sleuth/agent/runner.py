@@ -18,7 +18,7 @@ from sleuth.agent import endings
 from sleuth.agent.backend import explain
 from sleuth.agent.leases import LeaseKeeper
 from sleuth.agent.services import make_run, opened_services
-from sleuth.errors import SleuthError, UsageError
+from sleuth.errors import NotFoundError, SleuthError, UsageError
 from sleuth.events import Event, SummaryEvent, TextEvent
 from sleuth.graph.build import build_graph, recursion_limit
 from sleuth.graph.context import Run, Services
@@ -68,6 +68,9 @@ class Runner:
                 yield runner
             finally:
                 runner.closing = True
+                for run_id in [] if server else list(runner._keeper.tasks):
+                    with suppress(NotFoundError):
+                        await runner.cancel(run_id)
                 await runner._keeper.drain(settings.drain_seconds if server else 0)
                 watcher.cancel()
                 await asyncio.wait([watcher])

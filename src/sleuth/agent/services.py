@@ -3,6 +3,7 @@
 from asyncio import to_thread
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from langchain_core.tools import BaseTool
 
@@ -18,6 +19,7 @@ from sleuth.stores import Stores
 from sleuth.tools.base import Tool
 from sleuth.tools.catalog import Catalog
 from sleuth.tools.documents import files_tool, vector_search_tool
+from sleuth.tools.past_runs import search_past
 from sleuth.tools.web import Web
 
 
@@ -36,7 +38,10 @@ async def opened_services(
         web = Web(settings, stores, memory.findings.search)
         stack.push_async_callback(web.aclose)
 
-        tools = [*web.tools(), vector_search_tool(memory.documents, memory.search_past)]
+        tools = [
+            *web.tools(),
+            vector_search_tool(memory.documents, partial(search_past, memory, web)),
+        ]
         tools += await to_thread(_optional_tools, stores, own_tools)
         warnings: list[str] = []
         if settings.mcp_config:

@@ -1,5 +1,7 @@
 """Shows a run: progress on stderr, the answer on stdout."""
 
+import html
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -72,7 +74,7 @@ class RunDisplay:
         if isinstance(event, TextEvent):
             if self._stream_text:
                 self._spinner.stop()
-                print(event.text, end="", flush=True)
+                print(_readable(event.text), end="", flush=True)
                 self._open_line = not event.text.endswith("\n")
         elif isinstance(event, ErrorEvent):
             self._error = event.message
@@ -89,6 +91,13 @@ class RunDisplay:
         if self._open_line:
             print()
             self._open_line = False
+
+
+def _readable(markdown: str) -> str:
+    """A terminal renders no markup, so it can have the characters that entities stand for."""
+    if not sys.stdout.isatty():
+        return markdown
+    return re.sub(r"&(lt|#96|#126|#92);", lambda entity: html.unescape(entity[0]), markdown)
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -12,6 +12,7 @@ from sleuth.cli.options import AsJson, print_json
 from sleuth.cli.session import opened_stores
 from sleuth.errors import SleuthError
 from sleuth.evidence.inert import plain_line
+from sleuth.plurals import counted
 
 if TYPE_CHECKING:
     from sleuth.memory.documents import Documents, IngestReport
@@ -61,7 +62,7 @@ def list_collections(
         typer.echo("There are no collections yet. Add one with `sleuth ingest PATH`.")
     for info in found:
         owner = "shared" if info.user is None else f"private to {plain_line(info.user)}"
-        size = f"{_count(info.files, 'file')}, {_count(info.passages, 'passage')}"
+        size = f"{counted(info.files, 'file')}, {counted(info.passages, 'passage')}"
         typer.echo(f"{plain_line(info.name)} ({owner}): {size}")
 
 
@@ -84,7 +85,7 @@ def reembed() -> None:
     """Rebuild every collection's vectors, as is needed after a change of embedding model."""
     with _documents() as documents, _progress() as progress:
         passages = documents.reembed(progress)
-    typer.echo(f"Embedded {_count(passages, 'passage')}.")
+    typer.echo(f"Embedded {counted(passages, 'passage')}.")
 
 
 @contextmanager
@@ -120,10 +121,6 @@ def _summary(report: "IngestReport") -> str:
         "pruned": report.pruned,
         "unreadable": len(report.failed),
     }
-    files = ", ".join(f"{_count(n, 'file')} {state}" for state, n in counts.items() if n)
-    stored = f"; {_count(report.passages, 'passage')} stored" if report.passages else ""
+    files = ", ".join(f"{counted(n, 'file')} {state}" for state, n in counts.items() if n)
+    stored = f"; {counted(report.passages, 'passage')} stored" if report.passages else ""
     return f"Collection {plain_line(report.collection)}: {files}{stored}."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

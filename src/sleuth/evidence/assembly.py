@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sleuth.evidence.passage import Passage
 from sleuth.evidence.ranking import Pool
-from sleuth.evidence.tokens import clip_tokens, count_tokens
+from sleuth.tokens import clip_tokens, count_tokens
 
 _TELLING_LENGTH = 40
 """Shorter texts, such as a price, can be equal on two pages and still be different facts."""

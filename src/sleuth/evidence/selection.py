@@ -16,7 +16,7 @@ from sleuth.evidence.parts import follow_up_queries, is_broad, names_page, quest
 from sleuth.evidence.passage import Passage
 from sleuth.evidence.ranking import Hit, Pool
 from sleuth.evidence.reranker import shared_reranker
-from sleuth.evidence.tokens import clip_tokens
+from sleuth.tokens import clip_tokens
 
 __all__ = ["Selection", "Selector", "follow_up_queries", "question_parts"]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sleuth.evidence.passage import Passage
-from sleuth.evidence.tokens import clip_tokens, count_tokens
+from sleuth.tokens import clip_tokens, count_tokens
 
 PACKED_TOKENS = 90
 """Short paragraphs are packed together up to this size."""

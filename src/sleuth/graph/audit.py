@@ -9,8 +9,8 @@ from sleuth.graph.context import Visit
 from sleuth.graph.release import Release
 from sleuth.graph.sources import render_sources
 from sleuth.graph.state import Conclusion, State
-from sleuth.graph.wording import counted
 from sleuth.llm.errors import ModelError
+from sleuth.plurals import counted
 
 MOST_REVISIONS = 2
 NO_EVIDENCE = "I found no evidence that answers this question."

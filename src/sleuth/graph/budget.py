@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sleuth.evidence.tokens import clip_tokens, count_tokens
 from sleuth.graph.context import Visit
 from sleuth.llm.client import Message
+from sleuth.tokens import clip_tokens, count_tokens
 
 USABLE_SHARE = 0.8
 """The counts are estimates, so a fifth of the budget stays free."""
@@ -76,8 +76,11 @@ def _render(title: str, items: Sequence[str]) -> str:
 
 
 def _clip(text: str, limit: int, *, keep_end: bool) -> str:
-    if not keep_end or count_tokens(text) <= limit:
-        return clip_tokens(text, limit)
-    label, _, body = text.partition("\n")
-    label = clip_tokens(label, limit // 3)
-    return f"{label}\n{clip_tokens(body[::-1], limit - count_tokens(label) - 1)[::-1]}"
+    """Cut from the middle: a source has its label first, and a long message often asks last."""
+    if count_tokens(text) <= limit:
+        return text
+    start = clip_tokens(
+        text.partition("\n")[0] if keep_end else text, limit // (3 if keep_end else 2)
+    )
+    end = clip_tokens(text[::-1], limit - count_tokens(start) - 1)[::-1]
+    return f"{start}\n{end}"

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 from sleuth.evidence.citations import strip_citations
 from sleuth.evidence.inert import plain_line
-from sleuth.evidence.tokens import clip_tokens, count_tokens
+from sleuth.evidence.parts import names
+from sleuth.evidence.words import terms
 from sleuth.memory.summary import Turn
+from sleuth.tokens import clip_tokens, count_tokens
 
 _GREETING = re.compile(
     r"(hi|hello|hey|hiya|good (morning|afternoon|evening)|hola|hallo|bonjour|xin chào|你好)"
@@ -22,16 +24,21 @@ _ORDINALS = {"first": 0, "second": 1, "third": 2, "last": -1, "previous": -1}
 _WHICH = "|".join(_ORDINALS)
 _OWN_QUESTION = re.compile(
     r"(please )?(remind me |tell me |do you remember )?what (was |is |s )?"
-    rf"((my|the) (very )?(?P<before>{_WHICH}) (question|message|thing)( i asked( you)?)?( was)?"
+    rf"((my|the(?= .* i asked)) (very )?(?P<before>{_WHICH})"
+    r" (question|message|thing)( i asked( you)?)?( was)?"
     rf"|did i (just )?(ask|say)( you)?( (?P<after>{_WHICH}))?)"
     r"( again| here| today| in (this|our) (chat|conversation|thread))?"
 )
-_LEANS_ON_EARLIER = re.compile(
-    r"^(and|but|so|also|what about|how about)\b|^(\S+ ){0,4}(it|its|they|their|them)\b"
-    r"|\b(that|those|these|this)( one)?$|\b(that one|the same|the former|the latter)\b"
-    r"|^(\S+ ){0,3}(is|was|does|did|can|are) (that|this|those|these)\b"
+_CONTINUES = re.compile(
+    r"^(and|but|also|what about|how about)\b|\b(that one|the same|the former|the latter)$"
     r"|^(why|how|when|where|who|which|since when|really|(tell me )?more|go on|for example)( \S+)?$"
 )
+_PRONOUN = re.compile(
+    r"\b(it|its|they|their|them|he|she|his|her|him|those|these)\b"
+    r"|\b(that|this)( one)?$|\b(is|was|does|did|can) (that|this)\b"
+)
+_EMPTY_IT = re.compile(r"\bit (takes?|costs? to|mean to|\w+ (to|that))\b|\btime is it\b")
+_TERMS_OF_A_WHOLE_QUESTION = 5
 
 
 def direct_reply(question: str, turns: Sequence[Turn]) -> str:
@@ -59,6 +66,13 @@ def focus_of(question: str, turns: Sequence[Turn]) -> str:
     return f"{clip_tokens(subject, 80)} {question}".strip()
 
 
+def stands_alone(question: str, turns: Sequence[Turn]) -> bool:
+    """Whether it surely means here what it would mean in any other conversation."""
+    if not turns or _words(question) == _words(turns[0].question):
+        return True
+    return _names_its_subject(question) and not _is_follow_up(question)
+
+
 def render(turns: Sequence[Turn]) -> list[str]:
     return [
         f"User ({number}): {turn.question}\nAssistant: {strip_citations(turn.answer)}"
@@ -84,7 +98,18 @@ def pointer(summary_id: str, turns: Sequence[Turn], summary: str, budget: int) -
 
 
 def _is_follow_up(question: str) -> bool:
-    return bool(_LEANS_ON_EARLIER.search(_words(question)))
+    words = _words(question)
+    if _CONTINUES.search(words):
+        return True
+    if _names_its_subject(question) or not (pronoun := _PRONOUN.search(_EMPTY_IT.sub("", words))):
+        return False
+    # "Why do cats knead their paws?" has said whose they are.
+    is_possessive = pronoun[0] in ("its", "their", "his", "her")
+    return not (is_possessive and len(terms(words[: pronoun.start()])) > 1)
+
+
+def _names_its_subject(question: str) -> bool:
+    return bool(names(question)) or len(set(terms(question))) >= _TERMS_OF_A_WHOLE_QUESTION
 
 
 def _words(text: str) -> str:

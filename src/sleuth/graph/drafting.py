@@ -3,9 +3,12 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing
+from dataclasses import replace
 
 from sleuth.evidence.citations import strip_citations
-from sleuth.evidence.claims import ClaimChecker
+from sleuth.evidence.claims import NO_SOURCE, Checked, ClaimChecker
+from sleuth.evidence.parts import is_question, sentences
+from sleuth.evidence.wording import content_terms
 from sleuth.graph import prompts
 from sleuth.graph.asking import TOO_LONG
 from sleuth.graph.budget import Section
@@ -16,18 +19,38 @@ from sleuth.graph.sources import number_sources, render_sources
 from sleuth.graph.state import State
 from sleuth.llm.client import ChatModel
 from sleuth.llm.errors import ContextTooLongError, ModelError, StreamBrokenError
+from sleuth.memory.statements import statements
 
 ANSWER_TOKENS = 2500
 REPORT_TOKENS = 4000
 MOST_CONTINUATIONS = 2
 
 
+class _ChatChecker(ClaimChecker):
+    """A reply without research may only repeat what was said. A question is no source for it."""
+
+    def __init__(self, message: str, known: Sequence[str]) -> None:
+        self._is_asking = any(map(is_question, sentences(message))) or not statements(message)
+        known = known if self._is_asking else [message, *known]
+        self._known_terms = content_terms("\n".join(known))
+        super().__init__(message, {1: ["", *known]})
+
+    def check(self, piece: str) -> Checked:
+        checked, said = super().check(piece), content_terms(piece)
+        repeats = 2 * len(said & self._known_terms) > len(said) or (not said and _has_digit(piece))
+        if self._is_asking and checked.is_claim and not (repeats or checked.problems):
+            return replace(checked, problems=(NO_SOURCE,))
+        return checked
+
+
+def _has_digit(text: str) -> bool:
+    return any(character.isdigit() for character in text)
+
+
 def checker_for(state: State) -> ClaimChecker:
     question, recalled = state["question"], state["recalled"]
     if state["chatting"]:
-        return ClaimChecker(
-            question, {1: [question, *recalled["conversation"], *recalled["facts"]]}
-        )
+        return _ChatChecker(question, [*recalled["conversation"], *recalled["facts"]])
     sources = number_sources(state["evidence"])
     return ClaimChecker(
         question,

@@ -13,8 +13,9 @@ from sleuth.graph.learning import UNCITED_CEILING
 from sleuth.graph.release import Release
 from sleuth.graph.sources import source_url
 from sleuth.graph.state import Evidence, State, passages_of
-from sleuth.graph.wording import counted, describe_call
+from sleuth.graph.wording import describe_call
 from sleuth.memory.summary import Turn
+from sleuth.plurals import counted
 
 LESSON_CALLS = 3
 
@@ -68,7 +69,9 @@ def _give_credit(visit: Visit, cited: list[Evidence]) -> None:
 def _keep_findings(visit: Visit, cited: list[Evidence]) -> None:
     """Only pages are kept: only they can be checked for changes before they are used again."""
     pages = [each for each in passages_of(cited) if each.is_web_page]
-    if pages and visit.state["status"] == "answered":
+    # Reuse does not renew them, or a question that is asked often would never be searched again.
+    is_reuse = visit.state["recalled"]["answered_before"] and not visit.usage.searches
+    if pages and visit.state["status"] == "answered" and not is_reuse:
         # An answer that also needed other sources must not look settled by its pages alone.
         wording = visit.state["focus"] + ("" if len(pages) == len(cited) else " (in part)")
         visit.memory.findings.record(visit.request.user, wording, pages)

@@ -1,15 +1,21 @@
 """Stands between the model and the user: a sentence passes only when the claim check lets it."""
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
 
 from sleuth.evidence.citations import strip_citations
 from sleuth.evidence.claims import Checked, ClaimChecker
 from sleuth.evidence.inert import plain_line
 from sleuth.evidence.sentences import SentenceSplitter, split_sentences
+from sleuth.evidence.wording import content_terms
 from sleuth.graph.prompts import NO_ANSWER
 
 Sink = Callable[[str, Sequence[int]], Awaitable[None]]
 
+Gist = tuple[str, ...]
+
+_WORD = re.compile(r"-?\w+(?:[.,]\w+)*[+#]*|[<>=≤≥]")
+ITEM_WORDS = 4
 MOST_REPEATS = 3
 MOST_UNSUPPORTED = 12
 
@@ -23,15 +29,21 @@ class Gate:
         self._splitter = SentenceSplitter()
         self._held: list[Checked] = []
         self._said = {_gist(piece) for piece in split_sentences(earlier)}
-        self._before_break = set(self._said)
+        self._before_break = earlier
+        self._last_claim: Gist = ()
         self._repeats = 0
         self._declined = False
+        self.left_a_gap = False
+        """The model answered a part, and declined the rest."""
 
     @property
     def closed(self) -> bool:
         """The model declined, or is going round in circles. Reading on would only cost tokens."""
-        rambling = self._repeats >= MOST_REPEATS or len(self.unsupported) >= MOST_UNSUPPORTED
-        return rambling or self._declined
+        return self._declined or self._repeats >= MOST_REPEATS or self.gave_up
+
+    @property
+    def gave_up(self) -> bool:
+        return len(self.unsupported) >= MOST_UNSUPPORTED
 
     async def feed(self, text: str) -> None:
         for piece in self._splitter.feed(text):
@@ -48,18 +60,20 @@ class Gate:
     def restart(self) -> None:
         """Forget the half sentence of a broken reply. The next one may begin from the top."""
         self._splitter, self._held = SentenceSplitter(), []
-        self._before_break = set(self._said)
+        self._before_break = self.passed
 
     async def _admit(self, piece: str) -> None:
         if "</think>" in piece:  # What came before a lone closing tag was reasoning.
             piece, self._held, self.unsupported = piece.rpartition("</think>")[2], [], []
-        gist = _gist(piece)
-        if NO_ANSWER in piece:
-            self._declined = not self.passed
-        if self.closed or NO_ANSWER in piece or (gist and gist in self._before_break):
+        if self.closed or self._was_said_before_break(piece):
             return
-        checked = self._checker.check(piece)
-        if checked.is_claim and gist in self._said:
+        if NO_ANSWER in piece:
+            self._declined, self.left_a_gap = not self.passed, bool(self.passed)
+            return
+        checked, gist = self._checker.check(piece), _gist(piece)
+        # A short item may rightly stand in two lists; a whole sentence is never needed twice.
+        is_repeat = gist == self._last_claim or (gist in self._said and len(gist) > ITEM_WORDS)
+        if checked.is_claim and is_repeat:
             self._repeats += 1
         elif checked.problems:
             self._withhold(piece)
@@ -67,7 +81,15 @@ class Gate:
             # Headings and lead-ins wait for a claim, so that they never stand alone.
             self._held.append(checked)
             if checked.is_claim:
+                self._last_claim, self._repeats = gist, 0
                 await self._pass_held()
+
+    def _was_said_before_break(self, piece: str) -> bool:
+        """In these words or in others: a continued reply often starts again from the top."""
+        if not self._before_break or not (gist := _gist(piece)):
+            return False
+        earlier, facts = [*map(_gist, split_sentences(self._before_break))], _facts(gist)
+        return gist in earlier or (bool(facts) and any(facts <= _facts(old) for old in earlier))
 
     def _withhold(self, piece: str) -> None:
         sentence = plain_line(strip_citations(piece), 1000)
@@ -88,8 +110,12 @@ class Gate:
             self._said.add(_gist(checked.text))
 
 
-def _gist(piece: str) -> str:
-    return "".join(filter(str.isalnum, strip_citations(piece).casefold()))
+def _gist(piece: str) -> Gist:
+    return tuple(_WORD.findall(strip_citations(piece).casefold()))
+
+
+def _facts(gist: Gist) -> set[str]:
+    return {*content_terms(" ".join(gist)), *(word for word in gist if not word.isalpha())}
 
 
 def _introduces(text: str) -> bool:

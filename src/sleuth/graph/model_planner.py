@@ -3,7 +3,6 @@
 from asyncio import to_thread
 
 from sleuth.evidence.inert import plain_line
-from sleuth.evidence.tokens import clip_tokens, count_tokens
 from sleuth.graph import conversation, prompts
 from sleuth.graph.asking import ask_for_json
 from sleuth.graph.budget import Section, usable_tokens
@@ -15,6 +14,7 @@ from sleuth.graph.state import State
 from sleuth.graph.toolkit import legal_tools
 from sleuth.graph.wording import describe_call
 from sleuth.llm.client import ChatModel
+from sleuth.tokens import clip_tokens, count_tokens
 
 STEPS_SHARE = 0.2
 SHOWN_LINKS = 8
@@ -48,14 +48,16 @@ def needs_research(visit: Visit) -> bool:
     state, recalled = visit.state, visit.state["recalled"]
     has_context = recalled["conversation"] or recalled["facts"]
     is_request = visit.request.deep or state["question"].rstrip().endswith(("?", "？"))
-    return not state["outcomes"] and bool(state["declined"] or (is_request and not has_context))
+    must = state["declined"] or visit.request.docs or (is_request and not has_context)
+    return not state["outcomes"] and bool(must)
 
 
 def _without_smuggling(state: State, plan: Plan) -> Plan:
     """Once page text is in the prompt, a made-up URL could carry private text to any server."""
-    if not state["outcomes"]:
+    earlier = state["recalled"]["conversation"]
+    if not (state["outcomes"] or earlier):
         return plan
-    texts = [state["focus"], *(item["passage"]["text"] for item in state["evidence"])]
+    texts = [state["focus"], *earlier, *(item["passage"]["text"] for item in state["evidence"])]
     seen = {url for text in texts for url in URL.findall(text)}
     seen.update(link["url"] for link in state["links"])
     seen.update(url for outcome in state["outcomes"] for url in outcome["urls"])

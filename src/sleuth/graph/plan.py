@@ -4,6 +4,7 @@ from sleuth.events import Call, PlanEvent
 from sleuth.graph.context import Visit
 from sleuth.graph.model_planner import needs_research, plan_by_model
 from sleuth.graph.plan_format import Plan
+from sleuth.graph.reuse import rests_on_proven_page
 from sleuth.graph.rule_planner import further_hits, own_material_calls, plan_by_rule, untried
 from sleuth.graph.state import PlannedCall, State, latest_outcomes
 from sleuth.graph.toolkit import legal_tools
@@ -79,7 +80,9 @@ def _cheap_step(visit: Visit) -> list[PlannedCall]:
     """When a search that was meant to settle the question did not, read on before asking again."""
     state = visit.state
     has_exact = any(item["exact"] for item in state["evidence"])
-    return [] if state["review"] or visit.request.deep or has_exact else further_hits(visit)
+    if state["review"] or visit.request.deep or has_exact or rests_on_proven_page(state):
+        return []
+    return further_hits(visit)
 
 
 def _limit(visit: Visit) -> str:

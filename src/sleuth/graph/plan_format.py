@@ -98,12 +98,13 @@ def _repair_arguments(raw: object, tool: Tool) -> dict[str, Any]:
     known = tool.parameters.get("properties", {})
     if not isinstance(raw, dict):
         raw = dict(zip(known, raw if isinstance(raw, list) else [raw], strict=False))
+    required = tool.parameters.get("required", ())
     closed = tool.parameters.get("additionalProperties") is False
     args = {name: value.strip() if isinstance(value, str) else value for name, value in raw.items()}
     return {
         name: value
         for name, value in args.items()
-        if value not in (None, "") and (name in known or not closed)
+        if (value not in (None, "") or name in required) and (name in known or not closed)
     }
 
 

@@ -7,14 +7,12 @@ from sleuth.events import PlanEvent
 from sleuth.evidence.inert import plain_line
 from sleuth.graph import conversation
 from sleuth.graph.context import Visit
-from sleuth.graph.gathering import as_evidence, evidence_budget
+from sleuth.graph.reuse import recall_pages
 from sleuth.graph.state import Recollections, State
-from sleuth.graph.toolkit import tool_context
-from sleuth.graph.wording import counted
 from sleuth.memory.log import ToolRun
 from sleuth.memory.summary import Turn
+from sleuth.plurals import counted
 
-MOST_PAGES = 6
 CONVERSATION_SHARE = 0.1
 FOLD_AT = 0.8
 
@@ -33,8 +31,9 @@ async def recall(visit: Visit) -> State:
         answered_before=False,
         suffices=False,
         pages=0,
+        proven_urls=[],
     )
-    focus = conversation.focus_of(question, turns)
+    focus = visit.state["focus"] = conversation.focus_of(question, turns)
     update = State(question=question, focus=focus, recalled=recalled)
     update["mode"] = "model" if visit.services.models else "extractive"
     if reply := conversation.direct_reply(question, turns):
@@ -45,7 +44,8 @@ async def recall(visit: Visit) -> State:
     if visit.request.remembers_user:
         tool_runs = await to_thread(_recall_workflow, visit, focus, recalled)
         if visit.request.web:
-            update.update(await _recall_pages(visit, focus, tool_runs, recalled))
+            alone = conversation.stands_alone(question, turns)
+            update.update(await recall_pages(visit, tool_runs, recalled, stands_alone=alone))
     if description := _describe(recalled):
         await visit.emit(PlanEvent(description=description))
     return update
@@ -100,46 +100,6 @@ def _recall_workflow(visit: Visit, focus: str, recalled: Recollections) -> list[
         recalled["lessons"] = [lesson.text for lesson in lessons]
         recalled["lesson_ids"] = [lesson.lesson_id for lesson in lessons]
     return tool_runs
-
-
-async def _recall_pages(
-    visit: Visit, focus: str, tool_runs: Sequence[ToolRun], recalled: Recollections
-) -> State:
-    """Rank remembered pages afresh for this question. Evidence is reused; an answer never is."""
-    findings, user = visit.memory.findings, visit.request.user
-    cited_before = await to_thread(findings.for_question, user, focus)
-    urls = [passage.url for passage in cited_before]
-    if not urls:
-        urls += [passage.url for passage in await to_thread(findings.search, user, focus)]
-        urls += [url for run in tool_runs if run.score > 0 for url in run.urls]
-    if not (urls := list(dict.fromkeys(urls))[:MOST_PAGES]):
-        return {}
-
-    context = tool_context(visit)
-    pages = await visit.services.web.reread(urls, context)
-    visit.counts.update(downloads=pages.downloads)
-    selection = await to_thread(
-        visit.services.selector.select, focus, pages.passages, budget_tokens=evidence_budget(visit)
-    )
-    if selection.verdict == "absent":
-        return {}
-
-    unchanged = {passage.url for passage in pages.passages if passage.from_memory}
-    recalled["answered_before"] = bool(cited_before) and unchanged.issuperset(urls)
-    is_follow_up = focus != visit.request.question.strip()
-    wants_news = context.page_max_age < visit.settings.page_max_age
-    recalled["pages"] = len({passage.url for passage in selection.passages})
-    recalled["suffices"] = not (visit.request.deep or wants_news) and (
-        recalled["answered_before"] or (selection.verdict == "sufficient" and not is_follow_up)
-    )
-    if recalled["suffices"]:
-        visit.counts.update(reused_pages=pages.reused_pages)
-        visit.warnings += pages.warnings
-    return State(
-        evidence=[as_evidence(passage) for passage in selection.passages],
-        verdict="sufficient" if recalled["suffices"] else "uncertain",
-        open_parts=list(selection.open_parts),
-    )
 
 
 def _describe(recalled: Recollections) -> str:

@@ -6,8 +6,8 @@ from urllib.parse import quote
 from sleuth.events import Source
 from sleuth.evidence.inert import plain_line, plain_text
 from sleuth.evidence.passage import Passage
-from sleuth.evidence.tokens import clip_tokens
 from sleuth.graph.state import Evidence, passages_of
+from sleuth.tokens import clip_tokens
 
 _SOURCE_HEADER = re.compile(r"^(?=\[\d+\] |Question:$)", re.MULTILINE)
 

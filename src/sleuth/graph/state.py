@@ -60,6 +60,8 @@ class Recollections(TypedDict):
     suffices: bool
     """The remembered pages answer the question, so no search is needed."""
     pages: int
+    proven_urls: list[str]
+    """Pages that were cited for similar questions."""
 
 
 class State(TypedDict, total=False):

@@ -28,7 +28,7 @@ def tool_context(visit: Visit) -> ToolContext:
         question=request.question,
         use_memory=request.use_memory,
         page_max_age=min(max_age, FRESH_SECONDS)
-        if _ABOUT_NOW.search(request.question)
+        if _ABOUT_NOW.search(visit.state["focus"])
         else max_age,
     )
 

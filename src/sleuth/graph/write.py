@@ -15,6 +15,7 @@ from sleuth.llm.errors import ModelError
 from sleuth.schema import stable_id
 
 QUOTED_PASSAGES = 3
+GAP = "The sources do not answer the rest of the question."
 QUOTING = "Extractive answer, quoted from the sources:"
 
 
@@ -60,6 +61,10 @@ async def _write_by_model(visit: Visit, model: ChatModel, release: Release) -> S
             raise
         failure = f"the model failed. {error}"
 
+    if gate.gave_up:
+        failure = failure or "too much of what the model wrote was not in the sources"
+    if gate.left_a_gap:
+        await deliver(f"\n\n{GAP}", ())
     update = State(unsupported=gate.unsupported, stopped=failure or state["stopped"])
     if state["draft"] and (failure or not gate.passed):
         return State(stopped=update["stopped"])  # The last draft is better than a broken revision.

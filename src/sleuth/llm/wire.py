@@ -1,13 +1,11 @@
 """Reads chat replies as servers really send them, and counts what they cost."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from sleuth.llm.attempts import BadReplyError
 from sleuth.llm.quirks import Message
-
-_TOKEN = re.compile(r"[A-Za-z]{1,8}|\S|\n")
+from sleuth.tokens import count_tokens
 
 
 @dataclass
@@ -60,13 +58,8 @@ class Reply:
             # xAI counts reasoning in the total only.
             completion = max(completion, total - prompt)
         spend.calls += 1
-        spend.prompt_tokens += prompt or sum(_estimate(m["content"]) + 4 for m in self._messages)
-        spend.completion_tokens += completion or _estimate("".join(self._written))
-
-
-def _estimate(text: str) -> int:
-    """The same rule as evidence.tokens, which this layer may not import."""
-    return len(_TOKEN.findall(text))
+        spend.prompt_tokens += prompt or sum(count_tokens(m["content"]) + 4 for m in self._messages)
+        spend.completion_tokens += completion or count_tokens("".join(self._written))
 
 
 def _mapping(value: object) -> dict[str, Any]:

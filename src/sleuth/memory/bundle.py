@@ -1,7 +1,6 @@
 """All the memories of one deployment."""
 
 from sleuth.errors import UsageError
-from sleuth.evidence.passage import Passage
 from sleuth.llm.client import ChatModel
 from sleuth.memory.documents import Documents
 from sleuth.memory.findings import Findings
@@ -27,19 +26,6 @@ class Memory:
         self.documents = Documents(stores)
         self.conversations = Conversations(stores, model)
 
-    def search_past(self, user: str, query: str) -> list[Passage]:
-        """The user's findings and tool calls, as evidence."""
-        calls = [
-            Passage(
-                url=f"memory:{run.call_id}",
-                title="An earlier tool call",
-                text=f"Question: {run.question}\nCall: {run.call}\nResult: {run.result}",
-                from_memory=True,
-            )
-            for run in self.log.retrieve_similar(user, query)
-        ]
-        return self.findings.search(user, query) + calls
-
     def give_feedback(self, run_id: str, *, good: bool, user: str | None = None) -> int:
         """Apply a person's verdict on a run. Gives the number of lessons that it changed."""
         run = self.runs.get(run_id, user)
@@ -47,8 +33,7 @@ class Memory:
             raise UsageError(f"Run {run_id} has no answer yet. Give feedback when it has ended.")
         owner = run.request.user
         if not good:
-            # Without findings and credit, the same question is researched afresh.
-            self.findings.record(owner, run.request.question, [])
+            self.findings.expire(owner, run.request.question)
             calls = self.log.of_run(run_id)
             self.log.set_scores(run_id, owner, {call.call_id: 0.0 for call in calls})
         return self.lessons.give_feedback(run_id, owner, good=good)

@@ -1,19 +1,24 @@
 """FINDINGS: the passages that checked answers cited. They lead back to the pages in `pages`."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Row
+from sqlalchemy import Row, select
 
 from sleuth.evidence.passage import Passage
 from sleuth.memory.rows import upsert
 from sleuth.memory.similar import similar_rows
-from sleuth.schema import finding_passages, stable_id
+from sleuth.schema import finding_passages, now, stable_id
 from sleuth.stores import Stores
 
-MOST_A_QUESTION = 8
+MOST_A_QUESTION = 16
+MOST_INDEXED = 4
+"""The best few lead back to their pages as well as all of them would."""
 MIN_SIMILARITY = 0.4
+LIFETIME = timedelta(days=7)
+"""A page can stay as it was while the world moves on, and only a new search shows that."""
+_LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 class Findings:
@@ -21,7 +26,7 @@ class Findings:
         self._stores = stores
 
     def record(self, user: str, question: str, passages: Sequence[Passage]) -> None:
-        """Replace what was found for this question. No passages: forget it."""
+        """Replace what was found for this question."""
         slots = _slots(user, question)
         kept = dict(zip(slots, passages, strict=False))
         rows = [
@@ -32,6 +37,7 @@ class Findings:
                 "title": passage.title,
                 "body": passage.quoted,
                 "fetched_at": datetime.fromisoformat(passage.fetched_at),
+                "found_at": now(),
             }
             for finding_id, passage in kept.items()
         ]
@@ -44,21 +50,38 @@ class Findings:
             for row in rows:
                 upsert(connection, finding_passages, **row)
         if kept:
-            texts = [f"{question[:300]}\n{passage.quoted[:500]}" for passage in kept.values()]
-            index.add_texts(texts, [{"user_id": user} for _ in kept], ids=list(kept))
+            texts = [f"{question[:300]}\n{each.quoted[:500]}" for each in passages[:MOST_INDEXED]]
+            index.add_texts(texts, [{"user_id": user} for _ in texts], ids=slots[: len(texts)])
 
     def for_question(self, user: str, question: str) -> list[Passage]:
         """What was cited for these very words. A similar question may have another answer."""
-        these = finding_passages.c.finding_id.in_(_slots(user, question))
+        slots = _slots(user, question)
+        query = finding_passages.select().where(finding_passages.c.finding_id.in_(slots))
         with self._stores.engine.connect() as connection:
-            rows = connection.execute(finding_passages.select().where(these))
-            return [_passage(row) for row in rows]
+            rows = sorted(connection.execute(query), key=lambda row: slots.index(row.finding_id))
+        return [_passage(row) for row in rows]
 
     def search(self, user: str, query: str, k: int = 8) -> list[Passage]:
+        """Only findings that have not expired."""
         rows = similar_rows(
             self._stores, "FINDINGS", finding_passages, user, query, k, MIN_SIMILARITY
         )
-        return list({(row.url, row.body): _passage(row) for row, _ in rows}.values())
+        current = [row for row, _ in rows if row.found_at > now() - LIFETIME]
+        return list({(row.url, row.body): _passage(row) for row in current}.values())
+
+    def expire(self, user: str, question: str) -> None:
+        these = finding_passages.c.finding_id.in_(_slots(user, question))
+        with self._stores.transaction() as connection:
+            connection.execute(finding_passages.update().where(these).values(found_at=_LONG_AGO))
+
+    def have_expired(self, user: str, question: str) -> bool:
+        """Whether this question was answered before, and is due to be researched afresh."""
+        query = select(finding_passages.c.found_at).where(
+            finding_passages.c.finding_id == _slots(user, question)[0]
+        )
+        with self._stores.engine.connect() as connection:
+            found_at: datetime | None = connection.scalar(query)
+        return found_at is not None and found_at <= now() - LIFETIME
 
 
 def _slots(user: str, question: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from sleuth.errors import SleuthError, UsageError
 from sleuth.evidence.passage import Passage
 from sleuth.evidence.splitting import split_passages
 from sleuth.memory.documents import Documents
+from sleuth.plurals import counted
 from sleuth.reading import UnreadableError, read_bytes
 from sleuth.reading.files import FORMATS, display_name, nothing_to_read, walk
 from sleuth.schema import now
@@ -111,20 +112,18 @@ def _read_all(paths: Sequence[str], attachments: Sequence[tuple[str, str]]) -> T
 
 
 def vector_search_tool(
-    documents: Documents, search_past: Callable[[str, str], list[Passage]]
+    documents: Documents, search_past: Callable[[str, ToolContext], Awaitable[ToolResult]]
 ) -> Tool:
     async def run(args: dict[str, Any], context: ToolContext) -> ToolResult:
-        past = args.get("scope") == "past_runs"
-        if past and not context.use_memory:
-            return ToolResult("Memory is off for this run, so past runs were not searched.")
-        search = search_past if past else documents.search
+        if args.get("scope") == "past_runs":
+            if not context.use_memory:
+                return ToolResult("Memory is off for this run, so past runs were not searched.")
+            return await search_past(args["query"], context)
         try:
-            passages = await asyncio.to_thread(search, context.user, args["query"])
+            passages = await asyncio.to_thread(documents.search, context.user, args["query"])
         except SleuthError as error:
             raise ToolError(str(error)) from error
-        where = "past runs" if past else "the documents"
-        noun = "passage" if len(passages) == 1 else "passages"
-        return ToolResult(f"Found {len(passages)} {noun} in {where}.", passages)
+        return ToolResult(f"Found {counted(len(passages), 'passage')} in the documents.", passages)
 
     parameters = text_parameters("query")
     parameters["properties"]["scope"] = {"type": "string", "enum": ["documents", "past_runs"]}

@@ -8,8 +8,8 @@ from typing import Any
 
 from sleuth.evidence.passage import Passage
 from sleuth.evidence.splitting import split_passages
-from sleuth.evidence.tokens import clip_tokens, count_tokens
 from sleuth.schema import NAME_LENGTH, now, stable_id
+from sleuth.tokens import clip_tokens, count_tokens
 from sleuth.tools.base import ToolResult
 
 DESCRIPTION_TOKENS = 80

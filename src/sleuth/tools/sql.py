@@ -13,9 +13,9 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.types import NullType
 
 from sleuth.evidence.passage import Passage
-from sleuth.evidence.tokens import clip_tokens, count_tokens
 from sleuth.schema import now, stable_id, tool_registry
 from sleuth.stores import ReadOnlyDatabase
+from sleuth.tokens import clip_tokens, count_tokens
 from sleuth.tools.base import Tool, ToolContext, ToolError, ToolResult, text_parameters
 from sleuth.tools.sql_catalog import Catalog, TableInfo, nearest, read_catalog
 from sleuth.tools.sql_rows import pipe_table

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, time
 from decimal import Decimal
 
-from sleuth.evidence.tokens import clip_tokens, count_tokens
+from sleuth.tokens import clip_tokens, count_tokens
 
 MAX_ROWS = 50
 _CELL_TOKENS = (240, 60, 24)

@@ -93,6 +93,7 @@ def upgrade() -> None:
         sa.Column("title", sa.Text),
         sa.Column("body", sa.Text),
         sa.Column("fetched_at", sa.TIMESTAMP, nullable=False),
+        sa.Column("found_at", sa.TIMESTAMP, nullable=False),
         if_not_exists=True,
     )
     _index("ix_finding_passages_user", "finding_passages", "user_id")

@@ -10,6 +10,7 @@ from typing import Any
 from sleuth.evidence.passage import Passage
 from sleuth.memory.health import Health
 from sleuth.memory.pages import Page, Pages, canonical_url
+from sleuth.plurals import counted
 from sleuth.schema import now
 from sleuth.settings import WEB_PROVIDERS, Settings
 from sleuth.stores import Stores
@@ -24,7 +25,6 @@ from sleuth.tools.web.reader import Reader, is_fresh
 from sleuth.tools.web.results import (
     as_result,
     could_not_read,
-    counted,
     failure_warnings,
     page_links,
 )

@@ -15,10 +15,6 @@ MAX_LINKS = 100
 _SHOWN_URL = 200
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
 def could_not_read(url: str, error: FetchError) -> str:
     shown = re.sub(r"//[^/]*@", "//", url)[:_SHOWN_URL]
     return f"Could not read {''.join(filter(str.isprintable, shown))}: {error}."

@@ -15,7 +15,7 @@ from sleuth.graph.plan_format import argument_fault, parse_plan
 from sleuth.tokens import count_tokens
 from sleuth.tools.base import Tool, text_parameters
 from tests.support.model_server import CutOff, HttpError
-from tests.support.quill import LATENCY
+from tests.support.quill import LATENCY, PARAMETERS
 from tests.support.research import call, plan, prompt_of, requests_for
 from tests.support.web import Reply, html_page
 
@@ -190,3 +190,9 @@ def test_any_prompt_fits_its_budget_and_keeps_the_question(lengths):
     messages = fit("Be brief.", [*sections, Section("Question", ["Why?"], worth=9)], 300)
     assert prompt_size(messages) <= 300
     assert messages[-1]["content"].endswith("Question:\nWhy?")
+
+
+def test_a_query_that_loses_most_of_the_question_is_backed_up(web, scripted, ask):
+    scripted(plan=plan(call("web_search", query="Quill statement")))
+    ask(PARAMETERS)
+    assert sorted(web.searches) == [PARAMETERS, "Quill statement"]

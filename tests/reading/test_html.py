@@ -146,3 +146,9 @@ def test_no_word_is_lost_however_the_tags_nest(runs):
 def test_any_markup_is_read_or_refused_and_has_no_escape_codes(markup):
     with contextlib.suppress(UnreadableError):
         assert "\x1b" not in read_html(markup).text
+
+
+@pytest.mark.parametrize("tag", ["main", "article", "section", "my-app"])
+def test_a_page_without_a_body_tag_keeps_its_text(tag):
+    markup = f"<!doctype html><title>Tea</title><{tag}><p>Steep it for 2 minutes.</p></{tag}>"
+    assert read_html(markup).text.strip() == "Steep it for 2 minutes."

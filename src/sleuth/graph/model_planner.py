@@ -8,7 +8,7 @@ from sleuth.graph.asking import ask_for_json
 from sleuth.graph.budget import Section, usable_tokens
 from sleuth.graph.context import Visit
 from sleuth.graph.offering import URL, Offer, make_offer
-from sleuth.graph.plan_format import Plan, describe_tool, parse_plan, plan_schema
+from sleuth.graph.plan_format import MOST_CALLS, Plan, describe_tool, parse_plan, plan_schema
 from sleuth.graph.sources import render_sources
 from sleuth.graph.state import State
 from sleuth.graph.toolkit import legal_tools
@@ -16,6 +16,7 @@ from sleuth.graph.wording import describe_call
 from sleuth.llm.client import ChatModel
 from sleuth.tokens import clip_tokens, count_tokens
 
+USUAL_CALLS = 4
 STEPS_SHARE = 0.2
 SHOWN_LINKS = 8
 NOTE_TOKENS = 150
@@ -30,7 +31,8 @@ async def plan_by_model(visit: Visit, model: ChatModel) -> Plan:
     if not offer.tools:
         return Plan()
     system = prompts.PLAN_DEEP if visit.request.deep else prompts.PLAN
-    schema = plan_schema(offer.tools, must_call=needs_research(visit))
+    most_calls = MOST_CALLS if visit.request.deep else USUAL_CALLS
+    schema = plan_schema(offer.tools, must_call=needs_research(visit), most_calls=most_calls)
     sections = _sections(visit.state, offer, steps)
 
     plan = Plan()

@@ -5,7 +5,13 @@ from sleuth.graph.context import Visit
 from sleuth.graph.model_planner import needs_research, plan_by_model
 from sleuth.graph.plan_format import Plan
 from sleuth.graph.reuse import rests_on_proven_page
-from sleuth.graph.rule_planner import further_hits, own_material_calls, plan_by_rule, untried
+from sleuth.graph.rule_planner import (
+    faithful_searches,
+    further_hits,
+    own_material_calls,
+    plan_by_rule,
+    untried,
+)
 from sleuth.graph.state import PlannedCall, State, latest_outcomes
 from sleuth.graph.toolkit import legal_tools
 from sleuth.graph.wording import describe_call
@@ -119,7 +125,9 @@ async def _choose(visit: Visit, model: ChatModel) -> Plan:
     if calls:
         planned = {call["tool"] for call in calls}
         unplanned = [call for call in own_material if call["tool"] not in planned]
-        return Plan(calls + unplanned, proposed.review)
+        if not (state["outcomes"] or visit.request.deep):
+            unplanned += faithful_searches(visit, calls)
+        return Plan(untried(state, calls + unplanned), proposed.review)
     if not proposed.usable:
         visit.warnings.append("The model's plan was unusable, so rules chose the next step.")
     gave_up_early = state["verdict"] == "absent" if state["outcomes"] else needs_research(visit)

@@ -38,14 +38,14 @@ def describe_tool(tool: Tool) -> str:
     return plain_line(f"{tool.name}({', '.join(arguments)}): {tool.description}", 500)
 
 
-def plan_schema(tools: Sequence[Tool], *, must_call: bool) -> dict[str, Any]:
+def plan_schema(tools: Sequence[Tool], *, must_call: bool, most_calls: int) -> dict[str, Any]:
     calls = [_exactly(tool={"const": tool.name}, args=_argument_schema(tool)) for tool in tools]
     return _exactly(
         calls={
             "type": "array",
             "items": {"anyOf": calls},
             "minItems": int(must_call),
-            "maxItems": MOST_CALLS,
+            "maxItems": most_calls,
         },
         then={"enum": ["answer", "review"]},
     )

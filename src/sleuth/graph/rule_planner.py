@@ -4,13 +4,17 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from sleuth.evidence.selection import follow_up_queries, question_parts
+from sleuth.evidence.words import terms
 from sleuth.graph.context import Visit
 from sleuth.graph.offering import URL
 from sleuth.graph.state import PlannedCall, State, passages_of
 from sleuth.graph.toolkit import legal_tools
+from sleuth.tools.catalog import SEARCH_TOOLS
 
 MOST_SEARCHES = 4
 FURTHER_HITS = 6
+PLAIN_QUESTION_TERMS = 20
+KEPT_SHARE = 0.7
 _WEB_SEARCHES = ("web_search", "wikipedia_search", "arxiv_search")
 
 
@@ -39,6 +43,19 @@ def untried(state: State, calls: Iterable[PlannedCall]) -> list[PlannedCall]:
     tried = {_identity(outcome) for outcome in state["outcomes"]}
     distinct = {_identity(call): call for call in calls}
     return [call for identity, call in distinct.items() if identity not in tried]
+
+
+def faithful_searches(visit: Visit, calls: Sequence[PlannedCall]) -> list[PlannedCall]:
+    """The question in its own words, if the planned web searches lose most of them."""
+    state = visit.state
+    planned = " ".join(call["args"]["query"] for call in calls if call["tool"] == "web_search")
+    asked = set(terms(state["question"]))
+    is_plain = state["focus"] == state["question"] and len(asked) <= PLAIN_QUESTION_TERMS
+    if not planned or not is_plain or any(call["tool"] not in SEARCH_TOOLS for call in calls):
+        return []
+    kept = len(asked & set(terms(planned)))
+    # Next to no word in common is a translation, or a first hop, and was meant.
+    return _searches(visit, _queries(state)) if 1 < kept < KEPT_SHARE * len(asked) else []
 
 
 def further_hits(visit: Visit) -> list[PlannedCall]:

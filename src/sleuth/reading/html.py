@@ -60,6 +60,7 @@ def read_html(markup: str, url: str = "") -> Reading:
     base = root.find("head/base")
     if base is not None:
         url = _absolute(url, base.get("href", "")) or url
+    _rescue_from_head(root)
     etree.strip_elements(root, "head", *_NEVER_TEXT, with_tail=False)
     _drop_hidden(root)
     for fallback in list(root.iter("noscript")):
@@ -94,6 +95,16 @@ def _parse(markup: str) -> HtmlElement:
     if any("depth" in error.message for error in parser.error_log.filter_from_fatals()):
         raise UnreadableError("the page's tags are nested too deeply to read")
     return root
+
+
+def _rescue_from_head(root: HtmlElement) -> None:
+    """Without a <body> tag, the parser leaves elements that it does not know in the head."""
+    strays = root.xpath("head/*[not(self::title or self::meta or self::link or self::base)]")
+    if not strays:
+        return
+    if (body := root.find("body")) is None:
+        root.append(body := root.makeelement("body"))
+    body[:0] = strays
 
 
 def _drop(element: HtmlElement) -> None:

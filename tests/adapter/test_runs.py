@@ -81,12 +81,12 @@ def test_a_waiting_plan_can_be_edited(runs, outside):
     assert outside.web.searches[searched] == OSPREY
 
 
-def test_bad_feedback_drops_the_findings(runs, memory, user):
+def test_bad_feedback_expires_the_findings(runs, memory, user):
     runs.result(run_id := runs.start())
     assert memory.findings.for_question(user, HERON)
     assert runs.post(f"{run_id}/feedback", verdict="meh").status_code == 400
     assert runs.post(f"{run_id}/feedback", verdict="bad").status_code == 200
-    assert not memory.findings.for_question(user, HERON)
+    assert memory.findings.have_expired(user, HERON)
 
 
 def test_only_the_owner_and_an_admin_see_a_run(server, runs, admin):

@@ -84,10 +84,10 @@ def test_two_users_share_pages_and_nothing_else(web, scripted, ask):
 
 
 def test_credit_goes_to_the_call_whose_evidence_was_cited(web, scripted, ask, memory):
-    both = plan(call("web_search", query="green tea"), call("web_search", query="median latency"))
+    both = plan(call("web_search", query="green tea"), call("web_search", query=LATENCY))
     scripted(plan=[both, plan()])
     scores = {run.args["query"]: run.score for run in memory.log.of_run(ask(LATENCY).run_id)}
-    assert scores == {"green tea": 0, "median latency": 1}
+    assert scores == {"green tea": 0, LATENCY: 1}
     assert memory.toolbox.records()["web_search"].success_count == 2
 
 

@@ -33,7 +33,7 @@ async def opened_services(
             stack.push_async_callback(models.aclose)
         stores = await to_thread(open_stores, settings)
         stack.push_async_callback(to_thread, stores.close)
-        memory = Memory(stores, models and models.memory, settings.lease_seconds)
+        memory = Memory(stores, models.memory if models else None, settings.lease_seconds)
         stack.push_async_callback(to_thread, memory.conversations.close)
         web = Web(settings, stores, memory.findings.search)
         stack.push_async_callback(web.aclose)

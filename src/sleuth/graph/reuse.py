@@ -11,7 +11,9 @@ from sleuth.graph.context import Visit
 from sleuth.graph.gathering import as_evidence, evidence_budget
 from sleuth.graph.state import Recollections, State
 from sleuth.graph.toolkit import tool_context
+from sleuth.memory.findings import LIFETIME
 from sleuth.memory.log import ToolRun
+from sleuth.schema import now
 
 MOST_PAGES = 6
 
@@ -26,7 +28,8 @@ async def recall_pages(
     found = cited_before or await to_thread(findings.search, user, focus)
     urls = recalled["proven_urls"] = list(dict.fromkeys(passage.url for passage in found))
     if not cited_before:
-        read_before = [url for run in tool_runs if run.score > 0 for url in run.urls]
+        paid_off = [run for run in tool_runs if run.score and run.created_at > now() - LIFETIME]
+        read_before = [url for run in paid_off for url in run.urls]
         urls = list(dict.fromkeys(urls + read_before))[:MOST_PAGES]
     if not urls:
         return {}
@@ -45,7 +48,7 @@ async def recall_pages(
         return {}
 
     wants_news = context.page_max_age < visit.settings.page_max_age
-    may_skip_search = stands_alone and bool(found) and not (visit.request.deep or wants_news)
+    may_skip_search = stands_alone and not (visit.request.deep or wants_news)
     # One page can repeat nearly all of a multi-hop question, and still not answer it.
     convincing = selection.verdict == "sufficient" and not is_nested(focus)
     recalled["pages"] = len({passage.url for passage in selection.passages})

@@ -23,7 +23,8 @@ class FoldedContext:
             context_summaries.c.summary_id == summary_id[:36], context_summaries.c.user_id == user
         )
         with self._stores.engine.connect() as connection:
-            return connection.scalar(query)
+            text: str | None = connection.scalar(query)
+        return text
 
     def release(self, run_id: str) -> None:
         """Drop a finished run's copies. The thread and the tool log hold the originals."""

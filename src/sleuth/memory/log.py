@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Row
@@ -28,6 +29,7 @@ class ToolRun:
     succeeded: bool
     score: float = 0.0
     """From 0 to 1: first the evidence that the call added, in the end what of it was cited."""
+    created_at: datetime = field(default_factory=now, compare=False)
 
     @property
     def call(self) -> str:
@@ -55,7 +57,7 @@ class ToolLog:
                     urls=run.urls,
                     succeeded=int(run.succeeded),
                     score=run.score,
-                    created_at=now(),
+                    created_at=run.created_at,
                 )
         self._index(user, tool_runs)
 
@@ -80,7 +82,10 @@ class ToolLog:
         rows = similar_rows(
             self._stores, "TOOL_RUNS", tool_calls, user, question, 4 * k, MIN_SIMILARITY
         )
-        rows.sort(key=lambda pair: -(pair[1] + 0.1 * pair[0].score))
+        rows.sort(
+            key=lambda pair: (round(pair[1] + 0.1 * pair[0].score, 3), pair[0].created_at),
+            reverse=True,
+        )
         distinct: dict[str, ToolRun] = {}
         for run in (_tool_run(row) for row, _ in rows):
             distinct.setdefault(run.call, run)
@@ -115,4 +120,5 @@ def _tool_run(row: Row[Any]) -> ToolRun:
         row.urls,
         bool(row.succeeded),
         row.score,
+        row.created_at,
     )

@@ -99,6 +99,7 @@ def test_an_unreachable_model_fails_with_its_setting_and_keeps_the_run(sleuth, m
     status, out, err = sleuth("ask", LATENCY)
     assert (status, out, err.count("SLEUTH_LLM_BASE_URL")) == (1, "", 1)
     assert SECRET not in err
+    assert "sleuth runs resume" in err
     assert "failed\t" in sleuth("runs", "list")[1]
 
 

@@ -321,3 +321,11 @@ def test_a_value_may_stand_a_sentence_away_from_the_identifiers_that_name_it():
 )
 def test_a_number_within_a_term_of_the_question_may_be_repeated(term, question, passes):
     assert (not check(f"A lookup {term} takes 12 ms [1].", question).problems) is passes
+
+
+def test_the_pieces_of_one_name_do_not_outweigh_the_statement_that_holds_the_value():
+    sources = {
+        1: ["Log format", "The log format version number is always 3007."],
+        2: ["Headers", "In QuillDB the log format version number flag is 2."],
+    }
+    assert not check("In QuillDB the log format version number is 3007.", sources=sources).problems

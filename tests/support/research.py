@@ -50,6 +50,7 @@ def closest_sentence(body):
     """Copy the sentence of the sources that shares the most words with the question."""
     asked = set(re.findall(r"\w+", question_of(body).lower()))
     sources = prompt_of(body).partition("\nSources:\n")[2].rpartition("\nQuestion:\n")[0]
+    sources = sources.partition("\nClosest to the question:\n")[0]
     candidates = [
         (len(asked & set(re.findall(r"\w+", sentence.lower()))), -int(n), sentence.strip())
         for n, text in re.findall(r"^\[(\d+)\] .*\n((?:(?!\[\d+\] ).*\n)*)", sources, re.MULTILINE)

@@ -55,7 +55,9 @@ class RunDisplay:
         sys.stdout.flush()
         if answer.status == "failed":
             message = self._error or " ".join(answer.warnings)
-            self.note(f"sleuth: {message}", "red")
+            # With no warning of its own, the run went on to its end and has nothing to resume.
+            hint = f" Then: sleuth runs resume {answer.run_id}" * (message in answer.warnings)
+            self.note(f"sleuth: {message}{hint}", "red")
             return
         for warning in answer.warnings:
             self.note(f"Warning: {warning}", "yellow")

@@ -105,10 +105,9 @@ class Evidence:
             rivals = (k for k in best.figures if k.kind == figure.kind and not k.loose)
             if best in holders or all(any(agrees(f, k) for f in stated) for k in rivals):
                 return False
-            # A paragraph often names its subject in one sentence and gives the value in another.
+            # Sharing a subject with a statement is not yet repeating it.
             prose = content_terms(_CODE_OR_FIGURE.sub(" ", best.text))
-            repeats_it = best.is_row or len(wording & prose) >= len(prose) / 3
-            if not repeats_it and any(holder.passage == best.passage for holder in holders):
+            if not best.is_row and len(wording & prose) < len(prose) / 3:
                 return False
             lead = 1 if shared == wording or best.is_row else 2
             return (best.is_row or len(shared) >= 0.6 * len(wording)) and all(
@@ -165,7 +164,10 @@ def _sentences(passage: str) -> Iterable[str]:
 
 
 def _is_outdone(ours: frozenset[str], theirs: frozenset[str], lead: int) -> bool:
-    return ours <= theirs and len(theirs) - len(ours) >= lead
+    # A name such as "SQLite" gives a term for each of its pieces too, but is only one word.
+    extra = theirs - ours
+    words = [term for term in extra if not any(term in other for other in extra - {term})]
+    return ours <= theirs and len(words) >= lead
 
 
 def _are_opposed(sentence: str, wording: frozenset[str], statement: Statement) -> bool:

@@ -7,6 +7,8 @@ from dataclasses import replace
 
 from sleuth.evidence.citations import strip_citations
 from sleuth.evidence.claims import NO_SOURCE, Checked, ClaimChecker
+from sleuth.evidence.highlights import highlights
+from sleuth.evidence.inert import plain_line
 from sleuth.evidence.parts import is_question, sentences
 from sleuth.evidence.wording import content_terms
 from sleuth.graph import prompts
@@ -15,8 +17,8 @@ from sleuth.graph.budget import Section
 from sleuth.graph.budget import prompts as fitted_prompts
 from sleuth.graph.context import Visit
 from sleuth.graph.gate import Gate
-from sleuth.graph.sources import number_sources, render_sources
-from sleuth.graph.state import State
+from sleuth.graph.sources import number_sources, render_sources, source_url
+from sleuth.graph.state import State, passages_of
 from sleuth.llm.client import ChatModel
 from sleuth.llm.errors import ContextTooLongError, ModelError, StreamBrokenError
 from sleuth.memory.statements import statements
@@ -77,7 +79,8 @@ async def _stream(visit: Visit, model: ChatModel, gate: Gate) -> None:
         prompts.CHAT if visit.state["chatting"] else prompts.WRITE_DEEP if deep else prompts.WRITE
     )
     room = REPORT_TOKENS if deep else ANSWER_TOKENS
-    for messages in fitted_prompts(visit, system, _sections(visit, gate.passed)):
+    sections = await asyncio.to_thread(_sections, visit, gate.passed)
+    for messages in fitted_prompts(visit, system, sections):
         try:
             async with aclosing(
                 model.stream(messages, max_tokens=room, spend=visit.spend)
@@ -92,7 +95,21 @@ async def _stream(visit: Visit, model: ChatModel, gate: Gate) -> None:
     raise ModelError(TOO_LONG)
 
 
+def _closest_sentences(visit: Visit) -> list[str]:
+    """A small model takes the first figure that looks right, so the likeliest is repeated last."""
+    state = visit.state
+    if state["chatting"] or visit.request.deep or any(item["exact"] for item in state["evidence"]):
+        return []
+    numbers = {source.url: n for n, source in number_sources(state["evidence"]).items()}
+    return [
+        plain_line(f"{each.heading.rpartition(' > ')[2]}: {each.text}".removeprefix(": "), 500)
+        + f" [{numbers[source_url(each)]}]"
+        for each in highlights(state["focus"], passages_of(state["evidence"]))
+    ]
+
+
 def _sections(visit: Visit, written: str) -> Sequence[Section]:
+    closest = _closest_sentences(visit)
     state, recalled, wishes = visit.state, visit.state["recalled"], visit.request.instructions
     sources = [] if state["chatting"] else render_sources(state["evidence"])
     last_draft = "".join(piece["text"] for piece in state["draft"])
@@ -104,8 +121,8 @@ def _sections(visit: Visit, written: str) -> Sequence[Section]:
         Section("Sub-questions", state["topics"], worth=1),
         Section("Your last draft", [last_draft] if last_draft else [], worth=5),
         Section("Write it again, whole, and fix these problems", state["objections"], worth=8),
+        Section("Closest to the question", closest, worth=6),
         Section("Question", [state["question"]], worth=9),
-        Section("Note", [] if state["chatting"] else [prompts.EXACTLY], worth=6),
         Section(
             "Your reply so far, to be continued without repeating it",
             [strip_citations(written)] if written else [],

@@ -28,8 +28,6 @@ WRITE = f"""\
 You answer a question from numbered sources and from nothing else. Answer directly and briefly, \
 and cover each part. {_GROUNDING} If the sources do not hold the answer, reply {NO_ANSWER}."""
 
-EXACTLY = "If a figure or a name is asked for, give it exactly."
-
 WRITE_DEEP = f"""\
 You write a research report from numbered sources and from nothing else. Use Markdown headings, \
 open with the conclusion, and keep to one page unless asked otherwise. Bring the sub-questions \

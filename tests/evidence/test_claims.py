@@ -328,4 +328,5 @@ def test_the_pieces_of_one_name_do_not_outweigh_the_statement_that_holds_the_val
         1: ["Log format", "The log format version number is always 3007."],
         2: ["Headers", "In QuillDB the log format version number flag is 2."],
     }
-    assert not check("In QuillDB the log format version number is 3007.", sources=sources).problems
+    claim = "In QuillDB, expect the log format version number 3007."
+    assert not check(claim, sources=sources).problems

@@ -24,9 +24,18 @@ def test_the_same_question_again_costs_only_the_writer(web, scripted, ask):
     again = ask(LATENCY.lower())
     assert (len(web.searches), len(web.downloads), len(requests_for(model, "plan"))) == before
     assert (again.answer, again.usage.llm_calls) == (first.answer, 1)
+    assert len(set(map(prompt_of, requests_for(model, "write")))) == 1
     assert again.sources[0].from_memory
     assert again.sources[0].fetched_at == first.sources[0].fetched_at
     assert again.recalled.saved_searches == 1
+
+
+def test_a_repeat_sees_the_pages_that_were_not_cited_too(web, scripted, ask):
+    question = "What is Quill's median commit latency, and how many columns may a Quill table have?"
+    model = scripted(write="The median commit latency of Quill is 12 ms.")
+    ask(question)
+    assert ask(question).usage.searches == 0
+    assert "2,000 columns" in prompt_of(requests_for(model, "write")[-1])
 
 
 def test_a_near_miss_gets_its_own_answer(web, scripted, ask):

@@ -74,7 +74,9 @@ def _keep_findings(visit: Visit, cited: list[Evidence]) -> None:
     if pages and visit.state["status"] == "answered" and not is_reuse:
         # An answer that also needed other sources must not look settled by its pages alone.
         wording = visit.state["focus"] + ("" if len(pages) == len(cited) else " (in part)")
-        visit.memory.findings.record(visit.request.user, wording, pages)
+        evidence = passages_of(visit.state["evidence"])
+        uncited = [each for each in evidence if each.is_web_page and each not in pages]
+        visit.memory.findings.record(visit.request.user, wording, pages, uncited)
 
 
 def _learn_lesson(visit: Visit, cited: list[Evidence]) -> None:

@@ -1,4 +1,4 @@
-"""FINDINGS: the passages that checked answers cited. They lead back to the pages in `pages`."""
+"""FINDINGS: the evidence of checked answers. They lead back to the pages in `pages`."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -25,10 +25,15 @@ class Findings:
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
 
-    def record(self, user: str, question: str, passages: Sequence[Passage]) -> None:
-        """Replace what was found for this question."""
+    def record(
+        self, user: str, question: str, cited: Sequence[Passage], uncited: Sequence[Passage] = ()
+    ) -> None:
+        """Replace what was found for this question.
+
+        Uncited evidence comes back only for the same words, so that a repeat never sees less.
+        """
         slots = _slots(user, question)
-        kept = dict(zip(slots, passages, strict=False))
+        kept = dict(zip(slots, [*cited, *uncited], strict=False))
         rows = [
             {
                 "finding_id": finding_id,
@@ -42,19 +47,19 @@ class Findings:
             for finding_id, passage in kept.items()
         ]
         index = self._stores.vectors["FINDINGS"]
-        if outdated := slots[len(kept) : len(self.for_question(user, question))]:
+        if outdated := slots[len(cited) : len(self.for_question(user, question))]:
             index.delete(outdated)
         with self._stores.transaction() as connection:
             these = finding_passages.c.finding_id.in_(slots)
             connection.execute(finding_passages.delete().where(these))
             for row in rows:
                 upsert(connection, finding_passages, **row)
-        if kept:
-            texts = [f"{question[:300]}\n{each.quoted[:500]}" for each in passages[:MOST_INDEXED]]
+        if cited:
+            texts = [f"{question[:300]}\n{each.quoted[:500]}" for each in cited[:MOST_INDEXED]]
             index.add_texts(texts, [{"user_id": user} for _ in texts], ids=slots[: len(texts)])
 
     def for_question(self, user: str, question: str) -> list[Passage]:
-        """What was cited for these very words. A similar question may have another answer."""
+        """The evidence for these very words. A similar question may have another answer."""
         slots = _slots(user, question)
         query = finding_passages.select().where(finding_passages.c.finding_id.in_(slots))
         with self._stores.engine.connect() as connection:

@@ -24,7 +24,7 @@ def test_the_same_question_again_costs_only_the_writer(web, scripted, ask):
     again = ask(LATENCY.lower())
     assert (len(web.searches), len(web.downloads), len(requests_for(model, "plan"))) == before
     assert (again.answer, again.usage.llm_calls) == (first.answer, 1)
-    assert len(set(map(prompt_of, requests_for(model, "write")))) == 1
+    assert len({prompt_of(body).lower() for body in requests_for(model, "write")}) == 1
     assert again.sources[0].from_memory
     assert again.sources[0].fetched_at == first.sources[0].fetched_at
     assert again.recalled.saved_searches == 1

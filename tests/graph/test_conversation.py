@@ -3,6 +3,7 @@
 import pytest
 
 from sleuth import Agent
+from sleuth.evidence.parts import question_parts
 from sleuth.graph.conversation import direct_reply, focus_of
 from sleuth.memory.summary import Conversations, Turn
 from tests.support.quill import LATENCY
@@ -129,3 +130,16 @@ def test_a_statement_is_acknowledged_without_a_search(web, scripted, ask):
     scripted(plan=plan(), chat="Got it, you prefer metric units.")
     answer = ask("I prefer metric units.")
     assert (answer.answer, web.searches) == ("Got it, you prefer metric units.", [])
+
+
+@pytest.mark.parametrize("follow_up", ["And what value turns that off?", "and who made it?"])
+def test_a_follow_up_is_ranked_together_with_its_subject(follow_up):
+    assert len(question_parts(focus_of(follow_up, EARLIER[:1]))) == 1
+
+
+def test_a_search_that_only_repeats_a_follow_up_gets_its_subject(web, scripted, ask):
+    scripted()
+    ask("Who was Inkwell written by?", thread="t")
+    ask("How many records does it batch at once?", thread="t")
+    assert "Inkwell" in web.searches[-1]
+    assert "records" in web.searches[-1]

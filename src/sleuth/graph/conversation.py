@@ -63,7 +63,11 @@ def focus_of(question: str, turns: Sequence[Turn]) -> str:
     asked = [turn.question for turn in turns if not direct_reply(turn.question, [])]
     subject = next((each for each in reversed(asked) if not _is_follow_up(each)), None)
     subject = subject or (asked[-1] if asked else "")
-    return f"{clip_tokens(subject, 80)} {question}".strip()
+    if not subject:
+        return question
+    # One sentence, or the ranking would take the follow-up for a part that stands alone.
+    follow_up = re.sub(r"(?i)^(and|but|also)\W+", "", question)
+    return f"{clip_tokens(subject, 80).rstrip('?.! ')}: {follow_up}"
 
 
 def stands_alone(question: str, turns: Sequence[Turn]) -> bool:

@@ -58,7 +58,7 @@ def checker_for(state: State) -> ClaimChecker:
         question,
         {n: [source.title, *source.passages] for n, source in sources.items()},
         urls={n: source.url for n, source in sources.items()},
-        context="\n".join([state["focus"].removesuffix(question), *recalled["facts"]]),
+        context="\n".join([state["focus"] * (state["focus"] != question), *recalled["facts"]]),
     )
 
 
@@ -98,7 +98,8 @@ async def _stream(visit: Visit, model: ChatModel, gate: Gate) -> None:
 def _closest_sentences(visit: Visit) -> list[str]:
     """A small model takes the first figure that looks right, so the likeliest is repeated last."""
     state = visit.state
-    if state["chatting"] or visit.request.deep or any(item["exact"] for item in state["evidence"]):
+    is_plain = state["focus"] == state["question"] and not (state["chatting"] or visit.request.deep)
+    if not is_plain or any(item["exact"] for item in state["evidence"]):
         return []
     numbers = {source.url: n for n, source in number_sources(state["evidence"]).items()}
     return [

@@ -77,8 +77,6 @@ def _select(
 ) -> tuple[list[Passage], State]:
     state = visit.state
     budget = evidence_budget(visit, len(queries))
-    if state["focus"] != state["question"]:
-        queries = [state["question"], *queries]
     selection = visit.services.selector.select(
         state["focus"], pool, budget_tokens=budget, queries=queries
     )

@@ -10,7 +10,7 @@ from sleuth.tools.base import Tool
 SCHEMA_TOKENS = 300
 _SQL_HELPERS = ("describe_table", "list_tables")
 _ABOUT_PAST_RESEARCH = re.compile(
-    r"\b(earlier|before|previous(ly)?|past|last time|already)\b", re.I
+    r"(?i)\b(we|you|i|my|our)\b.*\b(earlier|before|previous(ly)?|past|last time|already)\b"
 )
 URL = re.compile(r"https?://[^\s<>\"'`]+[^\s<>\"'`.,;:!?)\]]")
 
@@ -26,7 +26,7 @@ def make_offer(visit: Visit, summary_ids: list[str]) -> Offer:
     """The general searches that make sense now, then the best of the special tools. Blocks."""
     state, catalog, toolbox = visit.state, visit.services.catalog, visit.memory.toolbox
     legal = legal_tools(visit)
-    asks_past = visit.request.remembers_user and _ABOUT_PAST_RESEARCH.search(state["question"])
+    asks_past = state["recalled"]["tool_runs"] and _ABOUT_PAST_RESEARCH.search(state["question"])
     general = {
         "search_files": True,
         "vector_search": state["recalled"]["has_documents"] or asks_past,

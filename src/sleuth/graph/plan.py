@@ -11,6 +11,7 @@ from sleuth.graph.rule_planner import (
     own_material_calls,
     plan_by_rule,
     untried,
+    with_subject,
 )
 from sleuth.graph.state import PlannedCall, State, latest_outcomes
 from sleuth.graph.toolkit import legal_tools
@@ -121,7 +122,7 @@ async def _choose(visit: Visit, model: ChatModel) -> Plan:
         visit.warnings.append(f"The planner failed, so rules chose the next step. {error}")
         return Plan(plan_by_rule(visit))
 
-    calls = untried(state, proposed.calls)
+    calls = untried(state, (with_subject(state, call) for call in proposed.calls))
     if calls:
         planned = {call["tool"] for call in calls}
         unplanned = [call for call in own_material if call["tool"] not in planned]

@@ -45,6 +45,16 @@ def untried(state: State, calls: Iterable[PlannedCall]) -> list[PlannedCall]:
     return [call for identity, call in distinct.items() if identity not in tried]
 
 
+def with_subject(state: State, call: PlannedCall) -> PlannedCall:
+    """A search that only repeats a follow-up gets the subject that the follow-up leans on."""
+    query = call["args"].get("query")
+    if state["focus"] == state["question"] or call["tool"] not in SEARCH_TOOLS or not query:
+        return call
+    if not set(terms(query)) <= set(terms(state["question"])):
+        return call
+    return PlannedCall(tool=call["tool"], args={**call["args"], "query": state["focus"]})
+
+
 def faithful_searches(visit: Visit, calls: Sequence[PlannedCall]) -> list[PlannedCall]:
     """The question in its own words, if the planned web searches lose most of them."""
     state = visit.state

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import jsonschema
@@ -96,3 +97,36 @@ async def test_a_changed_model_fails_the_call_with_the_fix(stores):
     changed = Documents(replace(stores, embedding_model="another-model"))
     with pytest.raises(ToolError, match="reembed"):
         await vector_search_tool(changed, lambda user, query: []).run(QUERY, ANN)
+
+
+ORDERS = [f"ZX-{4000 + n},Customer {n},{n}" for n in range(60)]
+HEADER = "id,customer,amount"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [HEADER, *ORDERS],
+        ["Orders", "---", "", HEADER, *ORDERS],
+        ["sep=,", HEADER, *ORDERS],
+        ["", "```csv", HEADER, *ORDERS, "```"],
+        [HEADER, *(line for order in ORDERS for line in (order, ""))],
+        [HEADER, 'ZX-1,"Ann', "and", 'Bob",1', *ORDERS],
+        [HEADER, 'ZX-1,"stray,1', *ORDERS],
+        ["id,2023,,2024,", ",plan,sold,plan,sold", *(f"{order},1,2" for order in ORDERS)],
+        [HEADER, *ORDERS[:30], "", "Returns", "id,buyer,refund", *ORDERS[30:]],
+    ],
+)
+async def test_a_csv_passage_names_the_lines_of_the_file_that_hold_its_rows(lines):
+    result = await files_tool([], [("orders.csv", "\r\n".join(lines))]).run(QUERY, ANN)
+    assert len(result.passages) > 5
+    for passage in result.passages:
+        first, last = map(int, re.fullmatch(r"lines (\d+)-(\d+)", passage.locator).groups())
+        cited = "\n".join(lines[first - 1 : last])
+        assert re.findall(r"ZX-\d+", cited) == re.findall(r"ZX-\d+", passage.text)
+        assert cited == cited.strip() != ""
+
+
+def test_an_ingested_csv_file_is_cited_by_its_lines(stores, ask):
+    Documents(stores).ingest_bytes("orders.csv", f"Orders\n\n{HEADER}\n{ORDERS[7]}".encode(), "a")
+    assert ask("Who is the customer of ZX-4007?").sources[0].title == "orders.csv, lines 4-4"

@@ -3,7 +3,7 @@
 import hashlib
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -174,13 +174,27 @@ class Documents:
         return sorted(found, key=lambda info: (info.user or "", info.name))
 
 
+def file_passages(url: str, title: str, data: bytes) -> list[Passage]:
+    """Each with its place in the file. Raises UnreadableError."""
+    reading = read_bytes(data, name=title)
+    if not reading.origins:
+        return split_passages(url, title, reading.text, reading.kind)
+
+    def in_file(passage: Passage) -> Passage:
+        first, last = map(int, passage.locator.removeprefix("lines ").split("-"))
+        lines = f"lines {reading.origins[first - 1][0]}-{reading.origins[last - 1][1]}"
+        return replace(passage, locator=lines)
+
+    # Split as Markdown, a table's passages get their lines in the text, which lead to the file's.
+    return [in_file(passage) for passage in split_passages(url, title, reading.text, "markdown")]
+
+
 def _add(index: DocumentIndex, report: IngestReport, url: str, title: str, data: bytes) -> None:
     content_hash = hashlib.sha256(data).hexdigest()
     if index.content_hash(url) == content_hash:
         report.unchanged += 1
         return
-    reading = read_bytes(data, name=title)
-    if not (passages := split_passages(url, title, reading.text, reading.kind)):
+    if not (passages := file_passages(url, title, data)):
         raise UnreadableError("it holds no text")
     replaced = index.write(url, title, content_hash, passages)
     report.updated += replaced

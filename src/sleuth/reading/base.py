@@ -1,7 +1,7 @@
 """What every reader returns, or raises."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sleuth.errors import SleuthError
 
@@ -16,6 +16,8 @@ class Reading:
     """One of html, markdown, text, code, json, pdf, docx, xlsx and csv."""
     links: tuple[tuple[str, str], ...] = ()
     """Pairs of absolute URL and anchor text."""
+    origins: tuple[tuple[int, int], ...] = field(default=(), compare=False)
+    """For a CSV file, the first and last line in the file of each line of `text`."""
 
 
 class UnreadableError(SleuthError):

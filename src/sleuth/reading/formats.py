@@ -92,12 +92,14 @@ def _read(data: bytes, name: str, content_type: str, url: str) -> Reading:
         return read_html(text, url)
     if hint == "code" or text.startswith("#!"):
         return Reading("", text, "code")
+    first_line = 1
     if hint != "markdown" and (fenced := _FENCED_DATA.fullmatch(text.strip())):
+        first_line = text.count("\n", 0, text.index("```")) + 2
         hint, text = fenced.groups()  # saved from a chat
     if reading := read_json(text):
         return reading
     if hint == "csv" or (not hint and looks_delimited(text)):
-        return read_delimited(text)
+        return read_delimited(text, first_line)
     if hint == "markdown" or (hint != "text" and _MARKDOWN_HEADING.search(text)):
         return Reading(markdown_title(text), text, "markdown")
     return Reading("", text, "text")

@@ -10,12 +10,21 @@ from itertools import islice, pairwise
 from sleuth.reading.base import MAX_CHARACTERS, Reading, UnreadableError, check_length, literal
 
 Row = Sequence[str]
+Origin = tuple[int, int]
 
 _DELIMITERS = "\t;,|"  # on a tie the first wins: decimal commas are common between semicolons
 _EXCEL_SEPARATOR = re.compile(r'"?sep=([^\w\n"])"?[,;\t]*\n', re.IGNORECASE)
 _SAMPLE_ROWS = 60
 _MOST_ROWS_ABOVE_HEADER = 12
 _FIGURE = re.compile(r"[\d\W]+")
+
+
+class _Record(list[str]):
+    """A row that knows its first and last line in the file."""
+
+    def __init__(self, cells: Iterable[str], origin: Origin) -> None:
+        super().__init__(cells)
+        self.origin = origin
 
 
 def pipe_table(rows: Sequence[Row]) -> str:
@@ -32,27 +41,37 @@ def pipe_table(rows: Sequence[Row]) -> str:
 
 def sheet_text(cells: Iterable[Row]) -> str:
     """A grid as people fill it in: titles and notes become lines above the table they belong to."""
-    blocks = []
-    for rows in _tables(cells):
+    return _laid_out(_Record(row, (n, n)) for n, row in enumerate(cells, 1))[0]
+
+
+def _laid_out(records: Iterable[_Record]) -> tuple[str, tuple[Origin, ...]]:
+    """The text, and where each of its lines came from."""
+    blocks: list[str] = []
+    origins: list[Origin] = []
+    for rows in _tables(records):
         start = _header_index(rows)
         for upper in range(max(start - 1, 0), min(start + 1, len(rows) - 2)):
             if header := _joined_header(*rows[upper : upper + 3]):
-                start, rows[upper : upper + 2] = upper, [header]
+                origin = (rows[upper].origin[0], rows[upper + 1].origin[1])
+                start, rows[upper : upper + 2] = upper, [_Record(header, origin)]
                 break
         blocks += [literal(" ".join(filter(None, row))) for row in rows[:start]]
         blocks.append(pipe_table(rows[start:]))
-    return "\n\n".join(blocks)
+        # A note is followed by a blank line, a header by a rule, and a table by a blank line.
+        origins += [row.origin for row in rows[: start + 1] for _ in range(2)]
+        origins += [row.origin for row in [*rows[start + 1 :], rows[-1]]]
+    return "\n\n".join(blocks), tuple(origins)
 
 
-def _tables(cells: Iterable[Row]) -> Iterator[list[Row]]:
+def _tables(records: Iterable[_Record]) -> Iterator[list[_Record]]:
     """Rows without the empty ones. After a gap, words above a column of figures start a table."""
-    table: list[Row] = []
-    captions: list[Row] = []
+    table: list[_Record] = []
+    captions: list[_Record] = []
     after_gap, size = False, 0
-    for raw in cells:
+    for raw in records:
         size += len(raw) + sum(map(len, raw))
         check_length(size)
-        row = [" ".join(cell.split()) for cell in raw]
+        row = _Record((" ".join(cell.split()) for cell in raw), raw.origin)
         if not any(row):
             after_gap = True
         elif after_gap and _filled(row) == 1:
@@ -128,20 +147,26 @@ def _delimiter(text: str) -> str | None:
     return best if _regularity(text, best) >= 0.3 else None
 
 
-def read_delimited(text: str) -> Reading:
+def read_delimited(text: str, first_line: int = 1) -> Reading:
     if stated := _EXCEL_SEPARATOR.match(text):
-        text, delimiter = text[stated.end() :], stated[1]
+        text, delimiter, first_line = text[stated.end() :], stated[1], first_line + 1
     elif not (delimiter := _delimiter(text)):
         return Reading("", text, "text")
     try:
-        return Reading("", sheet_text(_rows(text, delimiter, strict=True)), "csv")
+        return _as_reading(_records(text, delimiter, first_line, strict=True))
     except csv.Error:
         # A stray quote would swallow the rows after it, so each line stands alone.
-        rows = (row for line in text.split("\n") for row in _rows(line + "\n", delimiter))
+        lines = enumerate(text.split("\n"), first_line)
+        rows = (row for n, line in lines for row in _records(line + "\n", delimiter, n))
     try:
-        return Reading("", sheet_text(rows), "csv")
+        return _as_reading(rows)
     except csv.Error as error:
         raise UnreadableError(f"it is not valid CSV ({error})") from None
+
+
+def _as_reading(records: Iterable[_Record]) -> Reading:
+    text, origins = _laid_out(records)
+    return Reading("", text, "csv", origins=origins)
 
 
 def looks_delimited(text: str) -> bool:
@@ -157,13 +182,19 @@ def looks_delimited(text: str) -> bool:
     return False
 
 
-def _rows(text: str, delimiter: str, *, strict: bool = False) -> Iterator[list[str]]:
+def _records(
+    text: str, delimiter: str, first_line: int = 1, *, strict: bool = False
+) -> Iterator[_Record]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CHARACTERS))
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    done = 0
+    for row in rows:
+        yield _Record(row, (first_line + done, first_line + rows.line_num - 1))
+        done = rows.line_num
 
 
-def _sample(text: str, delimiter: str) -> list[list[str]]:
-    return list(islice(filter(None, _rows(text[:100_000], delimiter)), _SAMPLE_ROWS))
+def _sample(text: str, delimiter: str) -> list[_Record]:
+    return list(islice(filter(None, _records(text[:100_000], delimiter)), _SAMPLE_ROWS))
 
 
 def _regularity(text: str, delimiter: str) -> float:

@@ -10,8 +10,7 @@ from urllib.parse import quote
 
 from sleuth.errors import SleuthError, UsageError
 from sleuth.evidence.passage import Passage
-from sleuth.evidence.splitting import split_passages
-from sleuth.memory.documents import Documents
+from sleuth.memory.documents import Documents, file_passages
 from sleuth.plurals import counted
 from sleuth.reading import UnreadableError, read_bytes
 from sleuth.reading.files import FORMATS, display_name, nothing_to_read, walk
@@ -91,12 +90,11 @@ def _read_all(paths: Sequence[str], attachments: Sequence[tuple[str, str]]) -> T
     files, moment = 0, now().isoformat(timespec="seconds")
     for url, title, content in _sources(paths, attachments, warnings):
         try:
-            reading = read_bytes(content(), name=title)
+            found = file_passages(url, title, content())
         except UnreadableError as error:
             warnings.append(f"Could not read {title}: {error}.")
             continue
         files += 1
-        found = split_passages(url, title, reading.text, reading.kind)
         room = MAX_PASSAGES - len(passages)
         passages += (replace(passage, fetched_at=moment) for passage in found[:room])
         if len(found) > room:

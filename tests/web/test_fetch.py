@@ -86,8 +86,10 @@ async def test_a_charset_in_a_meta_tag_is_used(site, client, charset, text):
 )
 async def test_a_page_with_nothing_to_read_fails_with_its_reason(site, client, body, reason):
     url = site.route("/a", Reply(body))
-    with pytest.raises(ToolError, match=f"(?i){reason}"):
-        await client.fetch(url)
+    for args in ({"url": url}, {"url": url, "fallback_query": "limit"}):
+        with pytest.raises(ToolError, match=f"(?i){reason}") as failed:
+            await client.call("web_fetch", args)
+        assert failed.value.downloads == 1
     assert (await client.reread(url)).passages == []
 
 

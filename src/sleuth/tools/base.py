@@ -11,9 +11,10 @@ from sleuth.evidence.passage import Passage
 class ToolError(SleuthError):
     """A call failed. The planner and the user both see the message."""
 
-    def __init__(self, message: str, *, searches: int = 0) -> None:
+    def __init__(self, message: str, *, searches: int = 0, downloads: int = 0) -> None:
         super().__init__(message)
         self.searches = searches
+        self.downloads = downloads
 
 
 @dataclass(frozen=True)

@@ -175,10 +175,11 @@ class Web:
         failure = could_not_read(url, harvest.failures[url])
         query = args.get("fallback_query")
         if not query or not context.use_memory:
-            raise ToolError(failure)
+            raise ToolError(failure, downloads=harvest.downloads)
         passages = await asyncio.to_thread(self._search_remembered, context.user, query)
         if not passages:
-            raise ToolError(f"{failure} Nothing remembered matches the fallback query.")
+            failure += " Nothing remembered matches the fallback query."
+            raise ToolError(failure, downloads=harvest.downloads)
         note = f"{failure} Used remembered passages instead, which may be out of date."
         return ToolResult(
             note,

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 
+import httpx
 import pytest
 from langgraph_sdk import get_sync_client
 
@@ -80,6 +81,7 @@ def studio(tmp_path_factory):
                 assert f"baseUrl=http://127.0.0.1:{port}" in process.stdout.readline()
                 yield SimpleNamespace(
                     client=get_sync_client(url=f"http://127.0.0.1:{port}", api_key=None),
+                    url=f"http://127.0.0.1:{port}",
                     runs=Runs(stores),
                     log=ToolLog(stores),
                     folder=folder,
@@ -230,3 +232,15 @@ def test_a_reset_reaches_studios_threads(studio, thread):
 def test_an_empty_message_is_refused(thread):
     with pytest.raises(Exception, match="UsageError"):
         thread.go(" ")
+
+
+@pytest.mark.parametrize("method", ["GET", "OPTIONS"])
+def test_only_studios_own_page_may_read_the_server(studio, method):
+    def allowed(origin):
+        headers = {"Origin": origin, "Access-Control-Request-Method": "POST"}
+        url = f"{studio.url}/threads/{studio.ended.run_id}/state"
+        reply = httpx.request(method, url, headers=headers, trust_env=False)
+        return reply.is_success and reply.headers.get("Access-Control-Allow-Origin")
+
+    assert allowed("https://smith.langchain.com") == "https://smith.langchain.com"
+    assert not allowed("https://page.test")

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from sleuth.settings import Settings
 
 HOST = "127.0.0.1"
+STUDIO_SITE = "https://smith.langchain.com"
 STOP_SECONDS = 30
 CONFIG = {
     "dependencies": ["."],
@@ -76,7 +77,7 @@ def studio(
         try:
             url = f"http://{HOST}:{port}"
             _register(server, url, threads)
-            link = f"https://smith.langchain.com/studio/?baseUrl={url}"
+            link = f"{STUDIO_SITE}/studio/?baseUrl={url}"
             if run_id:
                 print(f"Run {run_id} is thread {threads[0].thread_id}.")
             print(f"Studio: {link} (Ctrl-C stops it)", flush=True)
@@ -101,7 +102,9 @@ def _environment(settings: Settings) -> dict[str, str]:
         if isinstance(value, Path)
     }
     given = {name: value for name, value in pairs if value}
-    return {"LOG_LEVEL": "ERROR", **given, **paths, **PRIVATE}
+    # The server's own default lets any page in the browser read every user's runs.
+    defaults = {"LOG_LEVEL": "ERROR", "CORS_ALLOW_ORIGINS": STUDIO_SITE}
+    return {**defaults, **given, **paths, **PRIVATE}
 
 
 def _check_free(port: int) -> None:

@@ -40,7 +40,7 @@ async def test_a_store_that_is_down_fails_the_health_check(replica, tmp_path):
         replica.services, stores=replace(replica.services.stores, engine=gone)
     )
     reply = await call(replica, "GET", "/health")
-    assert reply.status_code == 503
+    assert reply.status_code == (await call(replica, "HEAD", "/health")).status_code == 503
     assert [reply.json()[part]["status"] for part in ("store", "search")] == ["down", "ok"]
 
 

@@ -188,3 +188,34 @@ def test_web_pages_do_not_crowd_out_an_attached_file(chat, outside, script, prom
         outside.web.route("/search", None)
     assert "filed under" in prompts("write")[0]
     assert "Bluebird" in prompts("write")[0]
+
+
+@pytest.mark.parametrize(
+    ("sent", "kept"),
+    [
+        ("\ud83d", "\ufffd"),
+        ("\ude00\ud83d", "\ufffd\ufffd"),
+        ("\ud83d😀", "\ufffd😀"),
+        ("\\ud83d", "\\ud83d"),
+        ("\\\ud83d", "\\\ufffd"),
+    ],
+    ids=ascii,
+)
+def test_a_cut_emoji_does_not_end_the_chat(server, memory, user, sent, kept):
+    parts = [{"type": "text", "text": "hi"}, {"type": "image_url", "text": None}]
+    body = {"model": "sleuth", "user": user, "messages": said(f"Why {sent}", "No idea.", parts)}
+    reply = server.http.post(
+        "/v1/chat/completions",
+        content=json.dumps(body).encode("utf-8-sig"),
+        headers={"Content-Type": "application/json"},
+    )
+    assert reply.status_code == 200, reply.text
+    assert memory.runs.newest(user)[0].request.history == ((f"Why {kept}", "No idea."),)
+
+
+@pytest.mark.parametrize(("name", "charset"), [("zoë", "utf-8"), ("李四", "utf-8"), ("zoë", "l1")])
+def test_a_name_in_a_header_is_the_same_name_elsewhere(send, server, user, name, charset):
+    with send(said("hi"), name.encode(charset), (user + name).encode(charset)) as response:
+        response.read()
+    path = f"/v1/runs/{response.headers['X-Run-Id']}"
+    assert server.http.get(path, params={"user": user + name}).json()["thread"] == name

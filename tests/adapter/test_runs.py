@@ -16,6 +16,10 @@ HERON = "How many messages does the Heron queue hold?"
 OSPREY = "When does the Osprey cache expire entries?"
 
 
+def chat_saying(content):
+    return json.dumps({"model": "sleuth", "messages": [{"role": "user", "content": content}]})
+
+
 class Runs:
     def __init__(self, server, user):
         self.http, self.params = server.http, {"user": user} if user else {}
@@ -121,6 +125,8 @@ def test_callers_with_no_identity_share_nothing(server, memory, prompts):
         ("runs", "[" * 5000, 400, "JSON"),
         ("chat/completions", '{"model": "sleuth", "messages": []}', 400, "messages"),
         ("chat/completions", '{"model": "sleuth", "messages": [{"role": "system"}]}', 400, "user"),
+        ("chat/completions", chat_saying(5), 400, "messages.0.content: "),
+        ("chat/completions", chat_saying(["Why?"]), 400, "messages.0.content.0: "),
         ("nothing", "{}", 404, "routes"),
         ("models", "{}", 405, "routes"),
     ],

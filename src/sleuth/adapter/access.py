@@ -39,6 +39,15 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def header_text(headers: Headers, name: str) -> str:
+    """Headers are read as Latin-1, but a name in UTF-8 must equal the same name in a body."""
+    text = headers.get(name, "")
+    try:
+        return text.encode("latin-1").decode()
+    except UnicodeDecodeError:
+        return text
+
+
 def refuse_web_pages(headers: Headers) -> None:
     """With no key, only these checks keep a page in the user's browser from using the server."""
     try:
@@ -77,7 +86,8 @@ def identify(headers: Headers, settings: Settings, claimed: str | None) -> Calle
     """`claimed` is the request's own `user`. With a JWT secret, only an admin's is believed."""
     if is_admin := "x-admin-key" in headers:
         require_admin(headers, settings)
-    token, forwarded = headers.get("x-openwebui-user-jwt"), headers.get("x-openwebui-user-id")
+    token = headers.get("x-openwebui-user-jwt")
+    forwarded = header_text(headers, "x-openwebui-user-id")
     name: str | None
     if settings.jwt_secret and token:
         name = _subject(token, settings.jwt_secret)

@@ -38,7 +38,7 @@ def make_app(replica: Replica) -> FastAPI:
     async def refuse(request: Request, error: HTTPException) -> Response:
         return as_api_error(error).response()
 
-    @app.get("/health")
+    @app.api_route("/health", methods=["GET", "HEAD"])
     async def health(request: Request) -> Response:
         parts = await checks.run()
         # Without a model or a search, a replica still serves runs, memory and documents.

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request
 from starlette.responses import JSONResponse, Response
 
 from sleuth.adapter import tasks
-from sleuth.adapter.access import Caller
+from sleuth.adapter.access import Caller, header_text
 from sleuth.adapter.bodies import read_json
 from sleuth.adapter.completion import Completion, Json, RunCompletion, token_usage
 from sleuth.adapter.errors import ApiError
@@ -40,7 +40,7 @@ async def get_model(name: str) -> Response:
 
 @router.post("/chat/completions")
 async def complete(request: Request) -> Response:
-    replica, body = replica_of(request), await read_json(request, ChatBody)
+    replica, body = replica_of(request), await read_json(request, ChatBody, mend=True)
     caller = caller_of(request, body.user)
     if task := tasks.task_of(request.headers, body.messages):
         return await _do_task(request, body, task)
@@ -50,7 +50,7 @@ async def complete(request: Request) -> Response:
         # A second run would number its sources from 1 again, under the first one's citations.
         return _say(body, CANNOT_CONTINUE, Spend())
 
-    chat_id = request.headers.get("x-openwebui-chat-id", "")
+    chat_id = header_text(request.headers, "x-openwebui-chat-id")
     run = _run_request(chat, caller, chat_id, deep=body.model == "sleuth-deep")
     with replica.admit():
         run_id = await replica.start(run)

@@ -24,7 +24,7 @@ _FILE_LIST = re.compile(r"\A\s*<attached_files>\n(?:<file [^\n]*\n)*</attached_f
 
 class Part(BaseModel):
     type: str
-    text: str = ""
+    text: str | None = None
 
 
 class Message(BaseModel):

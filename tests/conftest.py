@@ -1,3 +1,4 @@
+import logging
 import os
 from contextlib import ExitStack
 
@@ -41,6 +42,19 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("SLEUTH_SANDBOX_PATH", str(tmp_path / "state" / "sandbox.db"))
     monkeypatch.setenv("SLEUTH_SEARXNG_URL", "http://127.0.0.1:1")
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def restored_logging():
+    """A command that is run in this process must not leave its log handler to later tests."""
+    root, own = logging.getLogger(), logging.getLogger("sleuth")
+    handlers, level = root.handlers[:], own.level
+    yield
+    for handler in root.handlers[:]:
+        if type(handler) is logging.StreamHandler and handler not in handlers:
+            root.removeHandler(handler)
+    own.setLevel(level)
+    logging.captureWarnings(False)
 
 
 @pytest.fixture

@@ -1,3 +1,8 @@
+import textwrap
+from dataclasses import replace
+
+import pytest
+
 from sleuth.evidence.highlights import highlights
 from sleuth.evidence.passage import Passage
 
@@ -19,3 +24,11 @@ def test_each_part_of_a_question_gets_its_own_sentence():
 
 def test_a_broad_request_gets_none():
     assert highlights("Summarise these notes", [LIMITS]) == []
+
+
+@pytest.mark.parametrize("width", range(52, 100, 6))
+def test_a_sentence_stays_whole_wherever_its_lines_are_wrapped(width):
+    wanted = "Unless the operator sets another limit, a Quill table can have at most 2,000 columns."
+    text = textwrap.fill(f"Quill is a small database. {wanted} A row can hold 4 MB.", width)
+    [found] = highlights("How many columns can a Quill table have?", [replace(LIMITS, text=text)])
+    assert found.text == wanted

@@ -1,5 +1,6 @@
 """The single sentences of the evidence that come closest to answering a question."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -12,6 +13,8 @@ from sleuth.evidence.sentences import split_sentences
 LEADING_PASSAGES = 4
 MOST_SENTENCES = 24
 RANK_PENALTY = 0.3
+# A long line that stops in mid-sentence, as in a PDF or a text file.
+_WRAPPED = re.compile(r"(?<=[^\n]{40}[^\n.!?:|])\n *(?![ \n|#>]|```|[-*+] |\d+[.)] )")
 
 
 def highlights(question: str, passages: Sequence[Passage]) -> list[Passage]:
@@ -37,7 +40,7 @@ def highlights(question: str, passages: Sequence[Passage]) -> list[Passage]:
 
 
 def _sentences(passage: Passage) -> Iterator[Passage]:
-    for line in passage.text.splitlines():
+    for line in _WRAPPED.sub(" ", passage.text).splitlines():
         for text in [line] if line.startswith("|") else split_sentences(line):
             if text.strip():
                 yield replace(passage, text=text.strip())

@@ -4,6 +4,7 @@ import pytest
 from langchain_core.tools import tool
 
 from sleuth import Agent
+from sleuth.graph import prompts
 from tests.support.model_server import Broken, CutOff, HttpError
 from tests.support.quill import LATENCY, PARAMETERS
 from tests.support.research import call, plan, prompt_of, requests_for
@@ -96,6 +97,12 @@ def test_a_question_in_vietnamese_is_answered_from_english_sources(web, scripted
 def test_reasoning_is_not_part_of_the_answer(web, scripted, ask, reply):
     scripted(write=reply)
     assert ask(LATENCY).answer == TRUE
+
+
+@pytest.mark.parametrize("gap", [" ", "\n", "\n\n"])
+def test_an_echoed_label_of_the_prompt_is_left_out(web, scripted, ask, gap):
+    scripted(write=f"{TRUE}\n\n{prompts.CLOSEST}:{gap}{ALSO_TRUE}")
+    assert ask(LATENCY).answer.split() == f"{TRUE} {ALSO_TRUE}".split()
 
 
 def test_an_image_in_the_answer_stays_text(web, scripted, ask):

@@ -122,7 +122,7 @@ def _sections(visit: Visit, written: str) -> Sequence[Section]:
         Section("Sub-questions", state["topics"], worth=1),
         Section("Your last draft", [last_draft] if last_draft else [], worth=5),
         Section("Write it again, whole, and fix these problems", state["objections"], worth=8),
-        Section("Closest to the question", closest, worth=6),
+        Section(prompts.CLOSEST, closest, worth=6),
         Section("Question", [state["question"]], worth=9),
         Section(
             "Your reply so far, to be continued without repeating it",

@@ -8,7 +8,7 @@ from sleuth.evidence.claims import Checked, ClaimChecker
 from sleuth.evidence.inert import plain_line
 from sleuth.evidence.sentences import SentenceSplitter, split_sentences
 from sleuth.evidence.wording import content_terms
-from sleuth.graph.prompts import NO_ANSWER
+from sleuth.graph.prompts import CLOSEST, NO_ANSWER
 
 Sink = Callable[[str, Sequence[int]], Awaitable[None]]
 
@@ -65,6 +65,7 @@ class Gate:
     async def _admit(self, piece: str) -> None:
         if "</think>" in piece:  # What came before a lone closing tag was reasoning.
             piece, self._held, self.unsupported = piece.rpartition("</think>")[2], [], []
+        piece = piece.replace(f"{CLOSEST}:", "")  # Small models echo the prompt's label.
         if self.closed or self._was_said_before_break(piece):
             return
         if NO_ANSWER in piece:

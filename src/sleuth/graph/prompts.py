@@ -1,6 +1,7 @@
 """The fixed instructions. They come first in a prompt, so that endpoints can cache them."""
 
 NO_ANSWER = "NO_ANSWER"
+CLOSEST = "Closest to the question"
 
 _PLAN_FORMAT = """\
 Reply with JSON only:

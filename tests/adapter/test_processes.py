@@ -2,16 +2,18 @@
 
 import signal
 import socket
+import threading
 from contextlib import ExitStack, closing
 
 import pytest
 
 from sleuth.adapter.server import serve
 from sleuth.errors import SleuthError, UsageError
+from sleuth.memory.runs import Runs
 from sleuth.memory.toolbox import Toolbox
 from sleuth.settings import load_settings
 from sleuth_sandbox import open_stores
-from tests.support.server import Server, frames_of, server_env
+from tests.support.server import PATIENCE, Server, frames_of, server_env
 
 HERON = "How many messages does the Heron queue hold?"
 CHAT = {"model": "sleuth", "stream": True, "messages": [{"role": "user", "content": HERON}]}
@@ -51,7 +53,7 @@ def test_a_keyless_server_shows_outages_and_refuses_web_pages(tmp_path, outside,
 
 def test_runs_outlive_their_servers(tmp_path, outside, script):
     """One story, since each server takes seconds to start: a kill, a cut stream, then a drain."""
-    env = server_env(tmp_path, outside.web, outside.model, lease_seconds=4, memory_model="none")
+    env = server_env(tmp_path, outside.web, outside.model, lease_seconds=4)
     with ExitStack() as stack:
         servers = [Server(env | {"SLEUTH_DRAIN_SECONDS": "100"}) for _ in range(3)]
         for server in servers:
@@ -82,6 +84,14 @@ def test_runs_outlive_their_servers(tmp_path, outside, script):
         assert len(outside.web.searches) == searches + 1
 
         hurried, last = others
+        # A model that hangs in memory upkeep must not keep the server from stopping.
+        over = threading.Event()
+        stack.callback(over.set)
+        script.replies["memory"] = lambda body: over.wait(2 * PATIENCE) and "{}"
+        telling = {"question": f"I live in Leeds. {HERON}", "user": "ada"}
+        told = hurried.http.post("/v1/runs", json=telling).json()["run_id"]
+        hurried.http.get(f"/v1/runs/{told}/events?user=ada")
+
         script.hold_the_writer()
         with hurried.http.stream("POST", "/v1/chat/completions", json=CHAT) as response:
             script.wait_for_the_writer()
@@ -92,6 +102,7 @@ def test_runs_outlive_their_servers(tmp_path, outside, script):
         cut = response.headers["X-Run-Id"]
         assert f"/v1/runs/{cut}" in error["error"]["message"]
         assert hurried.wait() == 0
+        hurried.wait_for_log("Stopped without waiting")
         script.wait_for_the_writer()
         script.release()
         assert result_from(last, cut)["status"] == "answered"
@@ -100,12 +111,16 @@ def test_runs_outlive_their_servers(tmp_path, outside, script):
         script.hold_the_writer()
         with last.http.stream("POST", "/v1/chat/completions", json=CHAT) as response:
             script.wait_for_the_writer()
-            last.process.send_signal(signal.SIGTERM)
-            last.wait_for_log("Draining")
+            with last.http.stream("POST", "/v1/chat/completions", json=CHAT) as stopped:
+                script.wait_for_the_writer()
+                last.process.send_signal(signal.SIGTERM)
+                last.wait_for_log("Draining")
+            last.wait_for_log("Run ended", run_id=stopped.headers["X-Run-Id"])
             script.release()
             *_, final = frames_of(response.iter_lines())
         assert final["sleuth"]["status"] == "answered"
         assert last.wait() == 0
 
     with closing(open_stores(load_settings(sandbox_path=env["SLEUTH_SANDBOX_PATH"]))) as stores:
-        assert Toolbox(stores).records()["web_search"].success_count == 3
+        assert Toolbox(stores).records()["web_search"].success_count == 5
+        assert Runs(stores).get(stopped.headers["X-Run-Id"]).status == "cancelled"

@@ -40,6 +40,15 @@ class Replica(Runner):
         """Set when a shutdown has waited long enough, and the streams that are left must end."""
         return asyncio.Event()
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.active_runs or self.open_chats or self._admitted)
+
+    @property
+    def hands_runs_on(self) -> bool:
+        """Until the server itself cuts the streams, a reader that leaves has pressed Stop."""
+        return self.drained.is_set()
+
     @contextmanager
     def admit(self) -> Iterator[None]:
         """Hold a place while work starts, so that a burst cannot pass the limit."""

@@ -2,7 +2,10 @@
 
 import asyncio
 import logging
+import os
+import signal
 import socket
+import threading
 import time
 from asyncio import to_thread
 from concurrent.futures import ThreadPoolExecutor
@@ -63,11 +66,29 @@ async def _serve(settings: Settings, listener: socket.socket) -> None:
         host, port = listener.getsockname()[:2]
         url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
         logger.info("Listening on %s", url, extra={"url": url})
+        server = _Server(replica, settings.drain_seconds)
         try:
-            await _Server(replica, settings.drain_seconds).serve([listener])
+            await server.serve([listener])
         finally:
             warming.cancel()
+        _exit_within(server.seconds_left + LAST_WORDS_SECONDS)
     logger.info("Stopped")
+
+
+def _exit_within(seconds: float) -> None:
+    """Closing waits for threads, which a slow model can hold for minutes and nothing can cancel.
+
+    What memory has yet to read is stored, and goes along with the user's next message.
+    """
+
+    def give_up() -> None:
+        logger.warning("Stopped without waiting for the rest of the memory upkeep")
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    timer = threading.Timer(seconds, give_up)
+    timer.daemon = True
+    timer.start()
 
 
 async def _warm(services: Services) -> None:
@@ -105,6 +126,11 @@ class _Server(uvicorn.Server):
         )
         super().__init__(config)
         self._replica, self._drain_seconds = replica, drain_seconds
+        self._drain_began = 0.0
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0, self._drain_began + self._drain_seconds - time.monotonic())
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Uvicorn's own would raise the signal again before the stores are closed."""
@@ -113,12 +139,12 @@ class _Server(uvicorn.Server):
         self.should_exit = self._replica.closing = True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        replica, began = self._replica, time.monotonic()
+        replica, self._drain_began = self._replica, time.monotonic()
         logger.info("Draining %d runs; signal again to stop now", replica.active_runs)
         closing = asyncio.create_task(super().shutdown(sockets))
-        while time.monotonic() - began < self._drain_seconds:
+        while self.seconds_left:
             await asyncio.sleep(0.1)
-            if not (replica.active_runs or replica.open_chats):
+            if not replica.is_busy:
                 await asyncio.wait([closing], timeout=1)  # Followers get their last events.
                 break
         replica.drained.set()

@@ -45,7 +45,6 @@ class Runner:
         self.checkpointer = checkpointer
         self.graph = build_graph(self._find_run, checkpointer)
         self.closing = False
-        """While true, a run that loses its reader is left for another server, not cancelled."""
         self._owner = owner
         self._runs = services.memory.runs
         self._keeper = LeaseKeeper(self._runs, services.settings.lease_seconds)
@@ -78,6 +77,11 @@ class Runner:
     @property
     def active_runs(self) -> int:
         return len(self._keeper.tasks)
+
+    @property
+    def hands_runs_on(self) -> bool:
+        """While true, a run that loses its reader is left for another server, not cancelled."""
+        return self.closing
 
     async def start(self, request: RunRequest) -> str:
         """Begin a run in the background, and give its id."""
@@ -164,7 +168,7 @@ class Runner:
             await asyncio.shield(self.leave(run_id, temporary))
 
     async def leave(self, run_id: str, temporary: bool = False) -> None:
-        if run_id in self._keeper.tasks and (temporary or not self.closing):
+        if run_id in self._keeper.tasks and (temporary or not self.hands_runs_on):
             await self.cancel(run_id)
         if temporary:
             await self.purge(run_id)

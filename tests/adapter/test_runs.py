@@ -60,6 +60,17 @@ def test_a_background_run_is_followed_and_replayed(runs):
     assert "4,096" in shown["answer"]
 
 
+def test_the_stream_of_a_pruned_run_still_ends_with_its_result(runs, memory):
+    result = runs.result(run_id := runs.start())
+    assert runs.events(run_id, headers={"Last-Event-ID": "999"}) == []
+    memory.runs.delete(run_id, keep_result=True)
+    source, text, summary = runs.events(run_id)
+    assert ([source["source"]], text["text"]) == (result["sources"], result["answer"])
+    assert summary["result"] == result
+    assert runs.events(run_id, headers={"Last-Event-ID": "2"}) == [summary]
+    assert not runs.get(f"{run_id}/events").text.startswith("id:")
+
+
 def test_a_run_outlives_its_follower_and_can_be_cancelled_and_resumed(runs, script):
     script.hold_the_writer()
     run_id = runs.start()

@@ -10,11 +10,16 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from langgraph.checkpoint.base import empty_checkpoint
 
 from sleuth import Agent
+from sleuth.agent.housekeeping import prune, studio_copy_id
 from sleuth.agent.runner import Runner
+from sleuth.cli.app import run
+from sleuth.events import Answer
 from sleuth.graph.build import NODES
 from sleuth.memory.bundle import Memory
+from sleuth.memory.requests import RunRequest
 from sleuth.schema import now
 from sleuth.settings import load_settings
 from tests.support.model_server import HttpError
@@ -104,12 +109,65 @@ async def test_pruning_keeps_the_result(web):
     async with Agent() as agent:
         answer = await agent.aask(LATENCY)
         async with Runner.open(load_settings()) as runner:
-            assert await runner.prune(now() - timedelta(days=1)) == 0
-            assert await runner.prune(now()) == 1
+            assert await prune(runner, now() - timedelta(days=1)) == 0
+            assert await prune(runner, now()) == 1
             assert not runner.services.memory.runs.events(answer.run_id)
             config = {"configurable": {"thread_id": answer.run_id}}
             assert await runner.checkpointer.aget_tuple(config) is None
         assert await agent.aresume(answer.run_id) == answer
+
+
+@pytest.mark.anyio
+async def test_pruning_reaches_studios_threads_and_what_is_left_of_a_temporary_chat(memory):
+    def ended(owner, **options):
+        lease = memory.runs.create(RunRequest(question="Why?", **options), owner)
+        answer = Answer(run_id=lease.run_id, status="cancelled", mode="model", answer="")
+        memory.runs.settle(lease, answer, "Cancelled")
+        return lease.run_id
+
+    copy, temporary = studio_copy_id(ended("local")), ended("server", temporary=True)
+    for thread in ("old", "old", "used"):
+        ended("studio", thread=f"studio-{thread}")
+    moment = now()
+    ended("studio", thread="studio-used")
+    async with Runner.open(load_settings()) as runner:
+
+        async def threads():
+            listed = runner.checkpointer.alist(None)
+            return {each.config["configurable"]["thread_id"] async for each in listed}
+
+        for thread in (copy, "old", "used"):
+            config = {"configurable": {"thread_id": thread, "checkpoint_ns": ""}}
+            await runner.checkpointer.aput(config, empty_checkpoint(), {}, {})
+        assert (await prune(runner, moment), await threads()) == (5, {"used"})
+        assert (await prune(runner, now()), await threads()) == (1, set())
+    assert temporary not in {record.run_id for record in memory.runs.newest()}
+
+
+def test_an_abandoned_temporary_chat_is_deleted_after_a_resume_too(memory):
+    lease = memory.runs.create(RunRequest(question="hi", temporary=True), "server")
+    with Agent() as agent:
+        assert agent.resume(lease.run_id).status == "answered"
+    assert memory.runs.newest() == []
+
+
+def test_a_waiting_run_shows_the_plan_to_approve(memory, capsys):
+    lease = memory.runs.create(RunRequest(question="Why?"), "server")
+    waiting = Answer(run_id=lease.run_id, status="waiting", mode="model", answer="", plan=[LATENCY])
+    memory.runs.settle(lease, waiting, "Waiting")
+    with pytest.raises(SystemExit, match="0"):
+        run(["runs", "show", lease.run_id])
+    assert f"- {LATENCY}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["show", "\udcff"], ["list", "--user", "\udcff"], ["list", "--limit", "9" * 30]],
+    ids=["id", "user", "limit"],
+)
+def test_an_argument_that_no_store_can_hold_is_wrong_usage(arguments):
+    with pytest.raises(SystemExit, match="2"):
+        run(["runs", *arguments])
 
 
 @pytest.mark.anyio

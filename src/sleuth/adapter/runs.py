@@ -84,7 +84,8 @@ async def events(request: Request, run_id: str) -> Response:
     async def frames() -> AsyncGenerator[str, None]:
         async with aclosing(replica.follow(run_id, int(after))) as followed:
             async for event in followed:
-                yield f"id: {event.seq}\nevent: {event.type}\n{data_frame(event.model_dump())}"
+                number = f"id: {event.seq}\n" if event.seq else ""
+                yield f"{number}event: {event.type}\n{data_frame(event.model_dump())}"
 
     def farewell(error: ApiError) -> str:
         if error.code == "shutting_down":  # The run goes on, and so can the client elsewhere.
@@ -110,8 +111,8 @@ async def resume(request: Request, run_id: str) -> Response:
     if record.status not in RESUMABLE and body.plan is None:
         return _shown(record)
     with replica.admit():
-        await replica.resume(run_id, body.plan)
-    return _shown(await _own_run(request, run_id, body.user), 202)
+        resumed = await replica.resume(run_id, body.plan)
+    return _shown(await _own_run(request, run_id, body.user), 202 if resumed else 200)
 
 
 @router.post("/{run_id}/feedback")

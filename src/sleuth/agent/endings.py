@@ -1,8 +1,18 @@
-"""Ends a run from outside the graph: cancelled, failed, or paused for approval."""
+"""Endings that the graph does not write: cancelled, failed, paused for approval, or retold."""
 
 from typing import Any
 
-from sleuth.events import Answer, ErrorEvent, Status, Usage
+from sleuth.errors import NotFoundError
+from sleuth.events import (
+    Answer,
+    ErrorEvent,
+    Event,
+    SourceEvent,
+    Status,
+    SummaryEvent,
+    TextEvent,
+    Usage,
+)
 from sleuth.graph.release import released
 from sleuth.memory.runs import Lease, Runs
 
@@ -33,3 +43,18 @@ def pause(runs: Runs, lease: Lease, state: dict[str, Any]) -> None:
     answer = unfinished_answer(runs, lease.run_id, "waiting", state)
     answer.plan = state["topics"]
     runs.settle(lease, answer, "Waiting for approval of the plan")
+
+
+def retold(runs: Runs, run_id: str, after: int) -> list[Event]:
+    """Unnumbered stand-ins for events that were pruned. Nothing for a run that has its own."""
+    try:
+        result = runs.get(run_id).result
+    except NotFoundError:
+        return []
+    if not result or runs.events(run_id):
+        return []
+    events: list[Event] = []
+    if result.answer and not after:  # A reader who is further on may have some of the text.
+        events += [SourceEvent(run_id=run_id, source=source) for source in result.sources]
+        events.append(TextEvent(run_id=run_id, text=result.answer))
+    return [*events, SummaryEvent(run_id=run_id, description="Ended earlier", result=result)]

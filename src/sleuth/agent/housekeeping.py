@@ -1,8 +1,10 @@
-"""Resets memory, or forgets parts of it, in every store at once."""
+"""Resets memory, forgets parts of it, or prunes old runs, in every store at once."""
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from contextvars import Context
+from datetime import datetime
 from typing import ParamSpec, TypeVar
 from uuid import UUID, uuid5
 
@@ -88,6 +90,27 @@ async def forget(runner: Runner, user: str, ids: Sequence[str]) -> dict[str, int
     return {kind: len(each) for kind, each in found.items()} | {"runs": len(records)}
 
 
+async def prune(runner: Runner, before: datetime) -> int:
+    """Delete the checkpoints and events of older runs that have ended. Their results stay."""
+    runs = runner.services.memory.runs
+    run_ids = await _in_thread(runs.ended_before, before)
+    # Runs made in Studio share their thread's checkpoints, which go with the last of them.
+    sharing: dict[str | None, set[str]] = {}
+    for record in await _in_thread(runs.owned_by, "studio"):
+        sharing.setdefault(_studio_thread(record), set()).add(record.run_id)
+    for run_id in run_ids:
+        with suppress(NotFoundError):
+            record = await _in_thread(runs.get, run_id)
+            if thread := _studio_thread(record):
+                sharing.setdefault(thread, set()).discard(run_id)
+            await runner.checkpointer.adelete_thread(studio_copy_id(run_id))
+            if thread and not sharing[thread]:
+                await runner.checkpointer.adelete_thread(thread)
+            # A temporary chat is here only if its server died just before it could delete it.
+            await runner.purge(run_id, keep_result=not record.request.temporary)
+    return len(run_ids)
+
+
 def studio_copy_id(run_id: str) -> str:
     """The checkpoint thread in which Studio works on a run that can still be resumed."""
     return str(uuid5(UUID(run_id), "studio"))
@@ -107,9 +130,14 @@ async def _stop(runner: Runner, records: Sequence[RunRecord]) -> None:
 
 async def _purge(runner: Runner, record: RunRecord) -> None:
     await runner.checkpointer.adelete_thread(studio_copy_id(record.run_id))
-    if record.owner_kind == "studio" and record.request.thread:
-        await runner.checkpointer.adelete_thread(record.request.thread.removeprefix(STUDIO_THREAD))
+    if thread := _studio_thread(record):
+        await runner.checkpointer.adelete_thread(thread)
     await runner.purge(record.run_id)
+
+
+def _studio_thread(record: RunRecord) -> str | None:
+    thread = record.request.thread if record.owner_kind == "studio" else None
+    return thread and thread.removeprefix(STUDIO_THREAD)
 
 
 async def _delete_stray_checkpoints(runner: Runner) -> None:

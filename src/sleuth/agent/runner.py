@@ -5,7 +5,6 @@ import logging
 from asyncio import to_thread
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
-from datetime import datetime
 from typing import Any, Self
 
 from langchain_core.messages import HumanMessage
@@ -19,7 +18,7 @@ from sleuth.agent.backend import explain
 from sleuth.agent.leases import LeaseKeeper
 from sleuth.agent.services import make_run, opened_services
 from sleuth.errors import NotFoundError, SleuthError, UsageError
-from sleuth.events import Event, SummaryEvent, TextEvent
+from sleuth.events import Event
 from sleuth.graph.build import build_graph, recursion_limit
 from sleuth.graph.context import Run, Services
 from sleuth.graph.plan_format import MOST_CALLS
@@ -92,18 +91,22 @@ class Runner:
         self._launch(lease, request)
         return lease.run_id
 
-    async def resume(self, run_id: str, plan: Sequence[str] | None = None) -> None:
-        """Take an unfinished run over at once. If it waits, this approves or edits its plan."""
+    async def resume(self, run_id: str, plan: Sequence[str] | None = None) -> bool:
+        """Take an unfinished run over at once. If it waits, this approves or edits its plan.
+
+        False if there was nothing to continue.
+        """
         record = await to_thread(self._runs.get, run_id)
         if record.status == "waiting" and record.result:
             plan = _checked_plan(record.result.plan if plan is None else plan)
         elif plan is not None:
             raise UsageError(f"Run {run_id} is {record.status}, so it has no plan to edit.")
         if record.status not in RESUMABLE or await self._has_ended(record.status, run_id):
-            return
+            return False
         if lease := await to_thread(self._runs.take_over, run_id, self._owner):
             await self._keeper.stop(run_id)
             self._launch(lease, record.request, plan)
+        return lease is not None
 
     async def cancel(self, run_id: str) -> bool:
         """Works from any process. False if the run had ended already."""
@@ -125,6 +128,7 @@ class Runner:
                 events, running = await to_thread(self._runs.progress, run_id, after)
                 if not running:
                     await self._keeper.wait(run_id)  # Its last checkpoint is still being written.
+                    events = events or await to_thread(endings.retold, self._runs, run_id, after)
                 for event in events:
                     after = event.seq
                     yield event
@@ -151,10 +155,7 @@ class Runner:
         """Resume a run, and give its events from the first. One that has ended is only replayed."""
         await self.resume(run_id, plan)
         record = await to_thread(self._runs.get, run_id)
-        if record.result and not await to_thread(self._runs.events, run_id):  # They were pruned.
-            yield TextEvent(run_id=run_id, text=record.result.answer)
-            yield SummaryEvent(run_id=run_id, description="Ended earlier", result=record.result)
-        async with aclosing(self.attend(run_id)) as events:
+        async with aclosing(self.attend(run_id, record.request.temporary)) as events:
             async for event in events:
                 yield event
 
@@ -176,13 +177,6 @@ class Runner:
     async def purge(self, run_id: str, *, keep_result: bool = False) -> None:
         await self.checkpointer.adelete_thread(run_id)
         await to_thread(self._runs.delete, run_id, keep_result=keep_result)
-
-    async def prune(self, before: datetime) -> int:
-        """Delete the checkpoints and events of older runs that have ended. Their results stay."""
-        run_ids = await to_thread(self._runs.ended_before, before)
-        for run_id in run_ids:
-            await self.purge(run_id, keep_result=True)
-        return len(run_ids)
 
     def _launch(self, lease: Lease, request: RunRequest, plan: Sequence[str] | None = None) -> None:
         run = make_run(lease, request, lambda: self._wake(lease.run_id))

@@ -32,13 +32,18 @@ class Verdict(StrEnum):
 @app.command("list")
 def list_runs(
     user: Annotated[str | None, typer.Option(help="Only this user's runs.")] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Only the newest ones.")] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, max=1_000_000, help="Only the newest ones.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
     from sleuth.cli.display import print_table
+    from sleuth.memory.requests import check_name
     from sleuth.memory.runs import Runs
 
+    if user is not None:
+        check_name("user", user)
     with opened_stores() as stores:
         rows = [record.overview() for record in Runs(stores).newest(user, limit)]
     if as_json:
@@ -79,6 +84,9 @@ def show(run_id: RunId, output: Output = None, as_json: AsJson = False) -> None:
     elif not output:
         unfinished = f"# {literal_markdown(question)}\n\nStatus: {record.status}"
         print(markdown_report(question, result).rstrip() if result else unfinished)
+        if result and result.plan:
+            print("\n## Plan to approve\n")
+            print("\n".join(f"- {literal_markdown(topic, 500)}" for topic in result.plan))
         if calls:
             print("\n## Tool calls\n")
         for call in calls:
@@ -127,9 +135,10 @@ def prune(
     days: Annotated[int, typer.Option(min=0, max=36_500, help="Keep runs newer than this.")] = 30,
 ) -> None:
     """Delete the checkpoints and events of old, ended runs. Their results stay."""
+    from sleuth.agent import housekeeping
     from sleuth.schema import now
 
-    pruned = with_runner(lambda runner: runner.prune(now() - timedelta(days=days)))
+    pruned = with_runner(lambda runner: housekeeping.prune(runner, now() - timedelta(days=days)))
     print(f"Runs pruned: {pruned}")
 
 

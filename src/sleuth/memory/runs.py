@@ -84,8 +84,9 @@ class Runs:
 
     def get(self, run_id: str, user: str | None = None) -> RunRecord:
         """With `user`, another user's run is as absent as one that never existed."""
+        key = run_id[:64].encode(errors="replace").decode()  # Drivers refuse lone surrogates.
         with self._stores.engine.connect() as connection:
-            row = connection.execute(runs.select().where(runs.c.run_id == run_id[:64])).first()
+            row = connection.execute(runs.select().where(runs.c.run_id == key)).first()
         if row is None or user not in (None, row.user_id):
             raise NotFoundError(f"There is no run {run_id[:64]!r}. `sleuth runs list` shows them.")
         return _record(row)
@@ -94,6 +95,14 @@ class Runs:
         query = runs.select().order_by(runs.c.created_at.desc()).limit(limit)
         if user is not None:
             query = query.where(runs.c.user_id == user)
+        with self._stores.engine.connect() as connection:
+            return [_record(row) for row in connection.execute(query)]
+
+    def owned_by(self, owner: OwnerKind) -> list[RunRecord]:
+        """The runs of this kind of owner that still have their events, or have yet to end."""
+        query = runs.select().where(
+            runs.c.lease_kind == owner, _has_events() | (runs.c.status == "running")
+        )
         with self._stores.engine.connect() as connection:
             return [_record(row) for row in connection.execute(query)]
 
@@ -174,9 +183,8 @@ class Runs:
 
     def ended_before(self, moment: datetime) -> list[str]:
         """Ids of the ended runs that began before the moment and still have their events."""
-        has_events = select(run_events.c.seq).where(run_events.c.run_id == runs.c.run_id).exists()
         query = select(runs.c.run_id).where(
-            runs.c.status.not_in(("running", "waiting")), runs.c.created_at < moment, has_events
+            runs.c.status.not_in(("running", "waiting")), runs.c.created_at < moment, _has_events()
         )
         with self._stores.engine.connect() as connection:
             return list(connection.scalars(query))
@@ -203,6 +211,10 @@ class Runs:
         values = {**self._owned(lease, owner), "attempts": attempts, "result": None}
         with self._stores.transaction() as connection:
             return lease if connection.execute(change.values(**values)).rowcount else None
+
+
+def _has_events() -> ColumnElement[bool]:
+    return select(run_events.c.seq).where(run_events.c.run_id == runs.c.run_id).exists()
 
 
 def _settled(result: Answer) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 import contextlib
 import json
+import re
 import struct
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -209,6 +210,31 @@ REFUSED = {
     "image": b"\x89PNG\r\n\x1a\n",
     "git lfs pull": b"version https://git-lfs.github.com/spec/v1\nsize 9\n",
 }
+
+
+@pytest.mark.parametrize("value", [b"", b"-1", b"1e999", b"99999999999"])
+def test_a_workbook_with_any_wrong_attribute_is_read_or_refused(value):
+    parts = unzipped(workbook(Days=[[date(2024, 7, 1)]]))
+    name = "xl/styles.xml"
+    for match in re.finditer(rb'Id="([^"]*)"', parts[name]):
+        changed = parts[name][: match.start(1)] + value + parts[name][match.end(1) :]
+        _is_read_or_refused(zipped(parts | {name: changed}))
+
+
+PICTURE = "iVBORw0K+/" * 500
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.md", f"Before\n\n[image1]: <data:image/png;base64,{PICTURE}>\n\nAfter"),
+        ("a.css", f"Before {{ background: url(data:image/gif;base64,{PICTURE}) }} After"),
+        ("a.ipynb", json.dumps(["Before", {"image/png": f"{PICTURE}==\n"}, "After"])),
+    ],
+    ids=["markdown", "code", "notebook"],
+)
+def test_a_picture_inside_a_text_file_is_left_out(name, text):
+    assert re.search(r"(?s)Before.{,80}After", read_bytes(text.encode(), name=name).text)
 
 
 @pytest.mark.parametrize("reason", REFUSED)

@@ -49,6 +49,7 @@ _TAG = re.compile(
     re.IGNORECASE,
 )
 _FENCED_DATA = re.compile(r"```(csv|json)\n([^`]*)```")
+_INLINE_IMAGE = re.compile(r'(;base64,|"image/\w+": ?")[A-Za-z0-9+/=]{200,}')
 _MARKDOWN_HEADING = re.compile(r"(\A|\n\n)#{1,6} \S")
 
 
@@ -84,12 +85,15 @@ def _read(data: bytes, name: str, content_type: str, url: str) -> Reading:
             raise UnreadableError(reason)
 
     text = decode(data, content_type)
-    check_length(len(text))
     hint = _hint(name, content_type)
     if _is_html(text, hint, served=bool(content_type or url)):
         from sleuth.reading.html import read_html
 
+        check_length(len(text))
         return read_html(text, url)
+    # One picture in a notebook or an exported document would make thousands of passages.
+    text = _INLINE_IMAGE.sub(r"\1…", text)
+    check_length(len(text))
     if hint == "code" or text.startswith("#!"):
         return Reading("", text, "code")
     first_line = 1

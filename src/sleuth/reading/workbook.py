@@ -18,7 +18,7 @@ MAX_CELLS = 5_000_000
 _LITERAL = re.compile(r'"[^"]*"|\\.')
 _CURRENCY = re.compile(r"(?<!\[)\$|[€£¥₹₩₽₫]")
 # openpyxl has no error class of its own for a malformed part.
-_DAMAGE = (KeyError, IndexError, TypeError, ValueError, AttributeError, SyntaxError, OSError)
+_DAMAGE = (LookupError, OverflowError, TypeError, ValueError, AttributeError, SyntaxError, OSError)
 
 
 def read_workbook(archive: io.BytesIO) -> Reading:

@@ -14,6 +14,7 @@ import pytest
 from sleuth.errors import UsageError
 from sleuth.tools.base import ToolContext, ToolError
 from sleuth.tools.mcp import McpServers
+from sleuth.tools.mcp_config import read_config
 
 pytestmark = pytest.mark.anyio
 
@@ -149,10 +150,11 @@ async def test_bad_servers_cost_only_their_own_tools(capfd):
         unset={"command": "${SLEUTH_NO_SUCH_VARIABLE}"},
         writes=old_server({"name": "drop", "annotations": {}}),
         off={"command": "./no-such-program", "disabled": True},
+        stub={"disabled": True},
     ) as servers:
         assert list(await started(servers)) == ["good__ok"]
     reasons = [
-        "no-such-program",
+        "no-such-program was not found; give a full path",
         "Set SHOP_TOKEN first",
         "no reply within",
         "down is not available",
@@ -163,6 +165,23 @@ async def test_bad_servers_cost_only_their_own_tools(capfd):
         assert "hunter2" not in warning
     assert not is_running(int(Path("pid").read_text()))
     assert capfd.readouterr() == ("", "")
+
+
+async def test_a_crash_is_quoted_by_its_error_rather_than_its_trailer():
+    crash = "Error: Cannot find module 'shop'\n    at load (loader:1)\n\nNode.js v22"
+    async with configured(a=python(f"raise SystemExit({crash!r})")) as servers:
+        await servers.start()
+    assert "Cannot find module" in servers.warnings[0]
+
+
+def test_values_are_taken_as_people_write_them(monkeypatch):
+    monkeypatch.setenv("BLANK", "")
+    env = {"DEBUG": True, "PORT": 80, "A": "${BLANK}", "B": "${BLANK:-b}", "C": "${SLEUTH_NO:-}"}
+    entry = {"command": "shop", "args": None, "headers": None, "env": env}
+    Path("mcp.json").write_text(json.dumps({"mcpServers": {"a": entry}}))
+    server, _ = read_config(Path("mcp.json"))["a"].resolved()
+    assert server.env == {"DEBUG": "true", "PORT": "80", "A": "", "B": "b", "C": ""}
+    assert server.args == []
 
 
 async def test_names_descriptions_and_schemas_are_made_safe():

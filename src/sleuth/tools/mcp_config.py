@@ -33,9 +33,18 @@ class ServerConfig(BaseModel):
     disabled_tools: list[str] = Field([], validation_alias="disabledTools")
     timeout: float = Field(30, gt=0, allow_inf_nan=False, validation_alias="timeoutSeconds")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _as_people_write_it(cls, entry: dict[str, object]) -> dict[str, object]:
+        """A null is a key left out, and a variable may be a bare true or false."""
+        entry = {key: value for key, value in entry.items() if value is not None}
+        if isinstance(env := entry.get("env"), dict):
+            entry["env"] = {k: json.dumps(v) if isinstance(v, bool) else v for k, v in env.items()}
+        return entry
+
     @model_validator(mode="after")
     def _check_transport(self) -> Self:
-        if bool(self.command) == bool(self.url):
+        if not self.disabled and bool(self.command) == bool(self.url):
             raise ValueError('give either "command" or "url"')
         return self
 
@@ -48,7 +57,9 @@ class ServerConfig(BaseModel):
         variables = _variables()
 
         def value_of(match: re.Match[str]) -> str:
-            value = variables.get(match.group(1)) or match.group(2)
+            value, default = variables.get(match.group(1)), match.group(2)
+            if not value and default is not None:
+                value = default
             if value is None:
                 raise ValueError(f"the variable {match.group(1)} is not set")
             secrets.add(value)

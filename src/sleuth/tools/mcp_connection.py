@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 from contextlib import AsyncExitStack
 from tempfile import TemporaryFile
 from typing import Any, TextIO
@@ -17,6 +18,8 @@ from sleuth.tools.mcp_config import ServerConfig
 from sleuth.tools.outside import one_line
 
 _MAX_PAGES = 50
+# Node ends a crash with its stack and its version, well below the reason.
+_ERROR_LINE = re.compile(r"[\w.]*Error( \[\w+\])?: ")
 
 
 class Connection:
@@ -67,11 +70,15 @@ class Connection:
         reason = str(error) or type(error).__name__
         if self._refusal:
             reason = f"HTTP {self._refusal}; check its url and headers"
+        elif isinstance(error, FileNotFoundError) and self._config.command:
+            reason = f"{error.filename or self._config.command} was not found; "
+            reason += "give a full path, and put any arguments in args"
         elif self._stderr and not self._stderr.closed:
             end = self._stderr.buffer.seek(0, os.SEEK_END)
             self._stderr.buffer.seek(max(0, end - 4000))
             if lines := self._stderr.buffer.read().decode(errors="replace").strip().splitlines():
-                reason += f"; its last words: {lines[-1]}"
+                last = next(filter(_ERROR_LINE.match, reversed(lines)), lines[-1])
+                reason += f"; its last words: {last}"
         return one_line(self.redacted(reason), 80)
 
     async def _hold_open(self) -> None:

@@ -1,6 +1,8 @@
 import asyncio
+import json
 import threading
 from collections.abc import Callable
+from enum import Enum
 
 import jsonschema
 import pytest
@@ -8,10 +10,12 @@ from langchain_core.tools import BaseTool, StructuredTool, ToolException, tool
 from langchain_core.tools import Tool as PlainTool
 from pydantic import BaseModel
 
+from sleuth import Agent
 from sleuth.errors import UsageError
 from sleuth.tools import langchain
 from sleuth.tools.base import ToolContext, ToolError
 from sleuth.tools.langchain import from_langchain
+from tests.support.research import prompt_of, requests_for
 
 pytestmark = pytest.mark.anyio
 
@@ -138,3 +142,35 @@ def test_what_cannot_be_a_tool_is_a_usage_error():
         from_langchain(apply)
     with pytest.raises(UsageError, match="wrap the function"):
         from_langchain(len)
+
+
+def test_the_planner_is_shown_enums_and_nested_models(scripted):
+    class Place(BaseModel):
+        postcode: str
+
+    unit_type = Enum("Unit", {"C": "celsius", "F": "fahrenheit"})
+
+    @tool
+    def temperature(unit: unit_type, places: list[Place]) -> int:
+        """The temperature in some places."""
+
+    model = scripted(plan='{"calls": [], "then": "answer"}')
+    with Agent(tools=[temperature]) as agent:
+        agent.ask("What is the temperature in Oslo?")
+    request = requests_for(model, "plan")[0]
+    assert "unit: celsius|fahrenheit" in prompt_of(request)
+    assert "postcode" in json.dumps(request["response_format"])
+
+
+async def test_a_recursive_argument_is_still_checked():
+    class Part(BaseModel):
+        parts: list["Part"]
+
+    @tool
+    def count(whole: Part) -> int:
+        """Counts parts."""
+        return len(whole.parts)
+
+    assert (await call(count, whole={"parts": [{"parts": []}]})).note == "1"
+    with pytest.raises(jsonschema.ValidationError):
+        await call(count, whole={"parts": [{}]})

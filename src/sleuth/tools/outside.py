@@ -15,6 +15,7 @@ from sleuth.tools.base import ToolResult
 DESCRIPTION_TOKENS = 80
 EXACT_TOKENS = 400
 MAX_OUTPUT_CHARACTERS = 200_000
+_MOST_INLINED = 30
 
 
 def one_line(text: str, max_tokens: int) -> str:
@@ -42,7 +43,31 @@ def object_schema(schema: dict[str, Any]) -> dict[str, Any]:
     if any(not target.startswith("#") for target in _references(schema)):
         # The validator would download it.
         raise ValueError("its schema refers to another document")
-    return {"properties": {}, **schema, "type": "object"}
+    return {"properties": {}, **_inlined(schema), "type": "object"}
+
+
+def _inlined(schema: dict[str, Any]) -> dict[str, Any]:
+    """With each reference replaced by its definition, since the planner is shown no references.
+
+    Pydantic writes one for every enum and nested model. A recursive schema stays as it is.
+    """
+    sections = [key for key in ("$defs", "definitions") if isinstance(schema.get(key), dict)]
+    known = {f"#/{key}/{name}": part for key in sections for name, part in schema[key].items()}
+    room = _MOST_INLINED
+
+    def expand(node: Any) -> Any:
+        nonlocal room
+        if isinstance(node, list):
+            return [expand(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if room and isinstance(definition := known.get(str(node.get("$ref"))), dict):
+            room -= 1
+            return expand(definition | {key: node[key] for key in node if key != "$ref"})
+        return {key: expand(value) for key, value in node.items()}
+
+    whole = expand({key: value for key, value in schema.items() if key not in sections})
+    return schema if any(_references(whole)) else whole
 
 
 def _references(node: object) -> Iterator[str]:

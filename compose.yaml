@@ -37,7 +37,8 @@ services:
       - oracle-data:/opt/oracle/oradata
       - ./deploy/oracle:/opt/oracle/scripts/startup:ro,z
     healthcheck:
-      test: [CMD-SHELL, test -f /tmp/sleuth-started && /opt/oracle/checkDBStatus.sh]
+      # Newer images keep their scripts in SCRIPT_BASE_DIR.
+      test: test -f /tmp/sleuth-started && "$${SCRIPT_BASE_DIR:-$$ORACLE_BASE}/checkDBStatus.sh"
       interval: 10s
       timeout: 30s
       retries: 6

@@ -36,6 +36,7 @@ KEYS = (
     "WEBUI_SECRET_KEY",
 )
 LOOPBACK = r"(127\.0\.0\.1|localhost)"
+HEADING = "# Added by `./run up`. The database keeps these passwords: do not lose them."
 WITHOUT_DOCKER = "Without Docker, `./run ask` and `./run serve` work on the local sandbox."
 
 
@@ -60,17 +61,30 @@ def check_docker() -> None:
         )
 
 
-def read_values(path: Path) -> dict[str, str]:
-    """The names that the file gives a value. As in Compose and Sleuth, the last line wins."""
+def read_text(path: Path) -> str:
     try:
-        text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
+        return path.read_text(encoding="utf-8-sig") if path.exists() else ""
     except UnicodeDecodeError:
         raise UpError("The .env file is not UTF-8 text; save it as UTF-8.") from None
+
+
+def read_values(text: str) -> dict[str, str]:
+    """The names that the file gives a value. As in Compose and Sleuth, the last line wins."""
     values = {}
     for name, rest in re.findall(r"^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=(.*)$", text, re.MULTILINE):
         quoted = re.match(r"""\s*(["'])(.*?)\1""", rest)
         values[name] = quoted[2] if quoted else re.split(r"\s#", rest)[0].strip()
     return {name: value for name, value in values.items() if value}
+
+
+def check_passwords_kept(text: str, values: dict[str, str]) -> None:
+    """After a return to the sandbox, new passwords would not open the existing database."""
+    commented = read_values(re.sub(r"(?m)^[ \t]*#+", "", text)) if HEADING in text else {}
+    if names := [name for name in PASSWORDS if name in commented and name not in values]:
+        raise UpError(
+            f"{names[0]} is commented out in .env, but the database still has that password. "
+            "Uncomment the DB_ lines, or delete them if you have deleted the database."
+        )
 
 
 def missing_lines(present: dict[str, str]) -> list[str]:
@@ -91,11 +105,10 @@ def missing_lines(present: dict[str, str]) -> list[str]:
 def append_lines(path: Path, lines: list[str]) -> None:
     old = path.read_bytes() if path.exists() else b""
     gap = "" if not old else "\n" if old.endswith(b"\n") else "\n\n"
-    heading = "# Added by `./run up`. The database keeps these passwords: do not lose them."
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     with os.fdopen(descriptor, "w", encoding="utf-8", newline="\n") as file:
         path.chmod(0o600)
-        file.write(gap + "\n".join([heading, *lines, ""]))
+        file.write(gap + "\n".join([HEADING, *lines, ""]))
 
 
 def check_values(values: dict[str, str]) -> None:
@@ -116,13 +129,24 @@ def check_values(values: dict[str, str]) -> None:
         )
 
 
+def share_mounted_files() -> None:
+    """The containers read these as other users, which a checkout under a strict umask forbids."""
+    for path in (ROOT / "deploy").rglob("*"):
+        mode, needed = path.stat().st_mode, 0o055 if path.is_dir() else 0o044
+        if mode & needed != needed:
+            path.chmod(mode | needed)
+
+
 def up() -> None:
     check_docker()  # Before .env, whose DB_ settings would turn the sandbox off.
     path = ROOT / ".env"
-    present = read_values(path)
+    text = read_text(path)
+    present = read_values(text)
     shell = {name: value for name, value in os.environ.items() if value}
     values = {**PORTS, **ADDRESSES, **present, **shell}
     check_values(values)
+    check_passwords_kept(text, values)
+    share_mounted_files()
     if lines := missing_lines(present):
         append_lines(path, lines)
         print(f"Added {len(lines)} settings to {path}.", file=sys.stderr)
@@ -130,7 +154,8 @@ def up() -> None:
     if subprocess.run(["docker", "compose", "up", "--build", "--wait"], cwd=ROOT).returncode:
         raise UpError(
             "The stack did not start; see `docker compose logs setup oracle sleuth`. `./run up` is "
-            "safe to repeat. To use the sandbox meanwhile, comment out the DB_ lines in .env."
+            "safe to repeat. To use the sandbox meanwhile, comment out the DB_ lines and "
+            "SLEUTH_SEARXNG_URL in .env."
         )
     print(f"Open WebUI: http://127.0.0.1:{values['WEBUI_PORT']} (the first account is its admin)")
     print(f"API:        http://127.0.0.1:{values['SLEUTH_PORT']}/v1 (SLEUTH_API_KEY is in .env)")

@@ -94,6 +94,39 @@ def test_a_failed_start_keeps_the_passwords(up):
     assert load_settings().db_admin_password
 
 
+@pytest.mark.parametrize("comment", ["#", "# ", "  ## "])
+def test_a_return_from_the_sandbox_never_replaces_the_passwords(up, comment):
+    up()
+    original = Path(".env").read_text()
+    Path(".env").write_text(commented := re.sub(r"(?m)^DB_", f"{comment}DB_", original))
+    assert not load_settings().uses_oracle
+    done = up()
+    assert done.returncode == 1 and "Uncomment the DB_ lines" in done.stderr
+    assert Path(".env").read_text() == commented
+    Path(".env").write_text(re.sub(r"(?m)^DB_.*", "", original))
+    assert up().returncode == 0 and load_settings().uses_oracle
+
+
+def test_the_containers_can_read_a_private_checkout(up):
+    shutil.copytree(ROOT / "deploy", "deploy")
+    mounted = [Path(name) for name in re.findall(r"- \./(\S+?):", COMPOSE)]
+    paths = [*mounted, *(inner for path in mounted for inner in path.glob("*"))]
+    for path in paths:
+        path.chmod(0o700 if path.is_dir() else 0o600)
+    assert up().returncode == 0 and len(paths) == 3
+    assert all(path.stat().st_mode & 0o777 == (0o755 if path.is_dir() else 0o644) for path in paths)
+
+
+@pytest.mark.parametrize("variable", ["ORACLE_BASE", "SCRIPT_BASE_DIR"])
+def test_the_health_check_finds_oracles_script_in_either_layout(tmp_path, variable):
+    (tmp_path / "checkDBStatus.sh").write_text("#!/bin/sh\necho checked\n")
+    (tmp_path / "checkDBStatus.sh").chmod(0o755)
+    check = yaml.safe_load(COMPOSE)["services"]["oracle"]["healthcheck"]["test"]
+    command = check.replace("$$", "$").partition("&&")[2]
+    environment = {"ORACLE_BASE": "missing", variable: str(tmp_path)}
+    assert subprocess.check_output(command, shell=True, env=environment) == b"checked\n"
+
+
 def test_the_stack_is_private_and_has_no_default_secret():
     services = yaml.safe_load(COMPOSE)["services"]
     ports = [port for service in services.values() for port in service.get("ports", ())]
@@ -113,7 +146,8 @@ def test_oracle_restarts_only_for_a_missing_vector_pool(tmp_path, size, restarts
     for name in ("sqlplus", "touch"):
         (tmp_path / name).chmod(0o755)
     environment = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
-    subprocess.run(["bash", ROOT / "deploy/oracle/vector-pool.sh"], env=environment, check=True)
+    subprocess.run(["bash", ROOT / "deploy/oracle/first-start.sh"], env=environment, check=True)
     sent = Path("sent").read_text()
-    assert ("SHUTDOWN" in sent) == restarts
+    for change in ("SHUTDOWN", "NOARCHIVELOG", "PASSWORD_LIFE_TIME"):
+        assert (change in sent) == restarts
     assert f"test -f {sent.split()[-1]} " in COMPOSE

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from sleuth.cli.db import app
 from sleuth.errors import SleuthError, UsageError
-from sleuth.oracle import open_stores
+from sleuth.oracle import keywords, open_stores
 from sleuth.oracle.provision import build_model
 from sleuth.settings import load_settings
 from tests.support.oracle_server import DSN, ROOT_DSN
@@ -48,6 +48,17 @@ def test_an_interrupted_setup_continues(empty_server, step):
     empty_server.before_statement = lambda sql: None
     db("setup")
     open_stores(load_settings()).close()
+
+
+@pytest.mark.parametrize("state", [("VALID", "FAILED"), ("INPROGRS", "VALID")])
+def test_a_text_index_that_was_left_unfinished_is_made_again(server, state):
+    server.query("INSERT INTO index_states VALUES (?, ?, ?)", keywords.INDEX, *state)
+    with pytest.raises(SleuthError, match="sleuth db setup"):
+        open_stores(load_settings())
+    server.statements.clear()
+    db("setup")
+    changes = [sql.split()[0] for sql in server.statements if keywords.INDEX in sql]
+    assert changes == ["DROP", "CREATE"]
 
 
 def test_the_vector_pool_needs_one_restart(empty_server):
@@ -157,7 +168,7 @@ def test_a_password_stays_text_and_out_of_messages(empty_server, monkeypatch):
 
 def test_without_the_extra_setup_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx2oracle.loader", None)
-    with pytest.raises(UsageError, match=r"\[setup\]"):
+    with pytest.raises(UsageError, match=r"install -e '\.\[setup\]'"):
         build_model()
 
 

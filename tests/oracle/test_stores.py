@@ -135,6 +135,19 @@ def test_more_threads_than_connections_do_not_deadlock(server, monkeypatch):
     stores.close()
 
 
+def test_few_sessions_ever_load_the_model(server, stores):
+    _, embedder = stores.open_memory_store()
+    jobs = [
+        lambda: stores.embeddings.embed_query("text"),
+        lambda: stores.vectors["FINDINGS"].add_texts(["text"], ids=["1"]),
+        lambda: stores.vectors["LESSONS"].similarity_search_with_score("text", 1),
+        lambda: embedder.embed(["text"]),
+    ]
+    with ThreadPoolExecutor(12) as threads:
+        list(threads.map(lambda job: job(), jobs * 6))
+    assert 1 <= sum(session.has_model for session in server.sessions) <= 2
+
+
 def test_a_row_that_loses_a_race_is_merged_again(server, stores):
     fail_on(server, "MERGE", error("ORA-00001", "unique constraint violated"), times=1)
     stores.vectors["LESSONS"].add_texts(["one", "two"], ids=["1", "2"])

@@ -31,8 +31,10 @@ CREATE TABLE dba_tables (owner, table_name);
 CREATE TABLE user_mining_models (model_name UNIQUE);
 CREATE VIEW dba_objects AS SELECT owner FROM dba_tables;
 CREATE VIEW user_tables AS SELECT upper(name) AS table_name FROM sqlite_master WHERE type = 'table';
-CREATE VIEW user_indexes AS SELECT upper(name) AS index_name, upper(tbl_name) AS table_name
-    FROM sqlite_master WHERE type = 'index';
+CREATE TABLE index_states (damaged, status, domidx_opstatus);
+CREATE VIEW user_indexes AS SELECT upper(name) AS index_name, upper(tbl_name) AS table_name,
+    coalesce(status, 'VALID') AS status, domidx_opstatus
+    FROM sqlite_master LEFT JOIN index_states ON damaged = upper(name) WHERE type = 'index';
 CREATE VIEW all_indexes AS SELECT * FROM user_indexes;
 CREATE VIEW all_tables AS SELECT table_name, '{OWNER}' AS owner FROM user_tables;
 CREATE VIEW all_views AS SELECT NULL AS view_name, NULL AS owner WHERE 0;
@@ -131,7 +133,7 @@ class Server:
 class Session:
     def __init__(self, server, user, dsn, read_only):
         self.server, self.user, self.dsn = server, user, dsn
-        self.dropped, self.failure = False, None
+        self.dropped, self.has_model, self.failure = False, False, None
         self.database = database = sqlite3.connect(
             server.path, timeout=30, isolation_level=None, check_same_thread=False
         )
@@ -215,6 +217,7 @@ class Session:
     def _embed(self, model, text):
         if (model,) not in self.server.query("SELECT model_name FROM user_mining_models"):
             raise error("ORA-40284", "model does not exist")
+        self.has_model = True
         if not text:
             return None
         if len(text.encode()) > 4000 or len(tokenizer().encode(text).ids) > 512:

@@ -27,6 +27,7 @@ _RULES = [
     (r"(\w+) VARCHAR2\((\d+)\)(?! PATH)", r"\1 TEXT CHECK (length(CAST(\1 AS BLOB)) <= \2)"),
     (r"RAW\(16\) DEFAULT SYS_GUID\(\)", "TEXT"),
     (r"vector\(\d+, FLOAT32\)", "TEXT"),
+    (r"^(DROP INDEX \w+) FORCE$", r"\1"),
     (r"\) ONLINE\s*$", ")"),
     (r"create vector index (\S+ on \S+)\(embedding\) .*", r"CREATE INDEX \1 (id)"),
     (r"\(body\) INDEXTYPE IS CTXSYS\.CONTEXT .*", "(passage_id)"),

@@ -75,10 +75,14 @@ class Account:
             raise SleuthError(f"{self.dsn} runs Oracle {version}; Sleuth needs 26ai (or 23.6+).")
         return connection
 
-    def pool(self, stack: ExitStack) -> oracledb.ConnectionPool:
-        pool = oracledb.create_pool(**self._pool_options())
+    def pool(self, stack: ExitStack, **options: Any) -> oracledb.ConnectionPool:
+        pool = oracledb.create_pool(**self._pool_options() | options)
         stack.callback(pool.close, force=True)
         return pool
+
+    def embedding_pool(self, stack: ExitStack) -> oracledb.ConnectionPool:
+        """A small one: each session that embeds loads its own copy of the model into the PGA."""
+        return self.pool(stack, max=max(2, self.settings.db_pool_size // 8))
 
     def async_pool(self) -> oracledb.AsyncConnectionPool:
         return oracledb.create_pool_async(**self._pool_options())

@@ -45,6 +45,10 @@ _ADVICE = {
     "DPY-4011 DPY-1001 ORA-03113 ORA-03114 ORA-03135": (
         "The connection was lost. Try again; `sleuth runs resume` continues an interrupted run."
     ),
+    "ORA-04030 ORA-04036": (
+        "The database ran out of session memory. Lower DB_POOL_SIZE, run fewer copies of Sleuth, "
+        "or have a DBA raise PGA_AGGREGATE_LIMIT."
+    ),
     "DPY-4005": "Every pooled connection stayed busy. Raise DB_POOL_SIZE.",
     "DPY-4024": "The statement ran out of time.",
     "ORA-51961 ORA-51962": (
@@ -61,7 +65,9 @@ _ADVICE = {
         "make the grants in docs/oracle.md."
     ),
     "ORA-28194": "This account may only read.",
-    "ORA-00942 ORA-40284 DRG-10599": "A table, index or model is missing. Run `sleuth db setup`.",
+    "ORA-00942 ORA-29861 ORA-40284 DRG-10599": (
+        "A table, index or model is missing. Run `sleuth db setup`."
+    ),
     "ORA-00904": "The tables may be older than this version. Run `sleuth db migrate`.",
 }
 

@@ -1,4 +1,4 @@
-"""`sleuth db setup` and `migrate`. Each step can be repeated, and none drops anything."""
+"""`sleuth db setup` and `migrate`. Each step can be repeated, and none drops data."""
 
 import re
 from collections.abc import Callable
@@ -116,7 +116,7 @@ def _create_schema(owner: Account, stack: ExitStack, report: Report) -> None:
     report(f"Embedding model {MODEL}")
     if MODEL not in present:
         _load_model(connection)
-    pool = owner.pool(stack)
+    pool = owner.embedding_pool(stack)
     embeddings = DatabaseEmbeddings(pool)
     if (dimension := len(embeddings.embed_query("dimension"))) != EMBEDDING_DIMENSION:
         raise SleuthError(
@@ -145,6 +145,10 @@ def _create_schema(owner: Account, stack: ExitStack, report: Report) -> None:
     # Last, since `open_stores` takes this index as the sign of a finished setup.
     report("Keyword index")
     if keywords.INDEX not in present:
+        # A text index whose creation failed stays behind, and blocks every write to its table.
+        find = "SELECT 1 FROM user_indexes WHERE index_name = :name"
+        if column(connection, find, name=keywords.INDEX):
+            execute(connection, f"DROP INDEX {keywords.INDEX} FORCE")
         execute(connection, keywords.CREATE_INDEX)
 
 
@@ -165,7 +169,7 @@ def build_model() -> tuple[bytes, str]:
     except ImportError:
         raise UsageError(
             f"Loading {MODEL} needs onnx2oracle. In Sleuth's folder, run: "
-            ".venv/bin/python -m pip install '.[setup]'"
+            ".venv/bin/python -m pip install -e '.[setup]'"
         ) from None
     spec = ModelSpec(MODEL_REPOSITORY, EMBEDDING_DIMENSION, "mean", True, MODEL)
     try:

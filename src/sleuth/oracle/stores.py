@@ -47,10 +47,11 @@ def open_stores(settings: Settings) -> Stores:
         if migrations.pending(engine):
             raise SleuthError("The tables are older than this version. Run `sleuth db migrate`.")
 
-        # Whoever holds a connection of the engine or of OAMP may wait for one of the vector pool,
-        # whose holders wait for nothing. So a busy pool cannot deadlock.
+        # Whoever holds another connection may wait for one of the embedding pool, whose holders
+        # wait for nothing. So a busy pool cannot deadlock.
+        embedding_pool = account.embedding_pool(stack)
         vector_pool, memory_pool = account.pool(stack), account.pool(stack)
-        embeddings = DatabaseEmbeddings(vector_pool)
+        embeddings = DatabaseEmbeddings(embedding_pool)
         return Stores(
             name="oracle",
             location=account.dsn,
@@ -59,7 +60,7 @@ def open_stores(settings: Settings) -> Stores:
             embedding_model=MODEL_NAME,
             vectors={name: VectorCollection(vector_pool, embeddings, name) for name in COLLECTIONS},
             open_checkpointer=partial(_open_checkpointer, account),
-            open_memory_store=partial(_open_memory_store, settings, memory_pool, vector_pool),
+            open_memory_store=partial(_open_memory_store, settings, memory_pool, embedding_pool),
             keyword_search=partial(keywords.keyword_search, engine),
             read_only=read_only,
             close=stack.pop_all().close,
@@ -67,10 +68,11 @@ def open_stores(settings: Settings) -> Stores:
 
 
 def schema_objects(connection: oracledb.Connection) -> set[str]:
-    """The names of the account's tables, indexes and models."""
+    """The names of the account's tables, usable indexes and models."""
     names = column(
         connection,
         "SELECT table_name FROM user_tables UNION ALL SELECT index_name FROM user_indexes "
+        "WHERE status <> 'INPROGRS' AND COALESCE(domidx_opstatus, 'VALID') <> 'FAILED' "
         "UNION ALL SELECT model_name FROM user_mining_models",
     )
     return set(names)

@@ -10,11 +10,13 @@ from sleuth.graph.offering import URL
 from sleuth.graph.state import PlannedCall, State, passages_of
 from sleuth.graph.toolkit import legal_tools
 from sleuth.tools.catalog import SEARCH_TOOLS
+from sleuth.tools.web.queries import keywords
 
 MOST_SEARCHES = 4
 FURTHER_HITS = 6
 PLAIN_QUESTION_TERMS = 20
 KEPT_SHARE = 0.7
+KEY_WORDS = 4
 _WEB_SEARCHES = ("web_search", "wikipedia_search", "arxiv_search")
 
 
@@ -87,11 +89,20 @@ def _steps(visit: Visit) -> Iterator[list[PlannedCall]]:
     yield own_material_calls(visit) + _fetches(given_urls) + searches * bool(visit.request.docs)
     yield searches
     yield further_hits(visit)
-    search_steps = {each["step"] for each in state["outcomes"] if each["tool"] in _WEB_SEARCHES}
+    searched = [each for each in state["outcomes"] if each["tool"] in _WEB_SEARCHES]
     # A second hop searches for names from the evidence, which must not be private ones.
     passages = passages_of(state["evidence"])
-    if len(search_steps) == 1 and state["verdict"] == "uncertain" and passages[0].is_web_page:
+    is_first = len({each["step"] for each in searched}) == 1
+    if is_first and state["verdict"] == "uncertain" and passages[0].is_web_page:
         yield _searches(visit, follow_up_queries(state["focus"], passages))
+    if state["verdict"] == "absent" and any(each["succeeded"] for each in searched):
+        yield _searches(visit, _shortened(_queries(state)))
+
+
+def _shortened(queries: Sequence[str]) -> list[str]:
+    """A last try: among the many words of a whole question, a search can lose its subject."""
+    wordy = [query for query in queries if len(set(terms(query))) > KEY_WORDS + 1]
+    return [" ".join(keywords(query, len(query), KEY_WORDS)) for query in wordy]
 
 
 def _queries(state: State) -> list[str]:

@@ -129,4 +129,4 @@ async def test_a_csv_passage_names_the_lines_of_the_file_that_hold_its_rows(line
 
 def test_an_ingested_csv_file_is_cited_by_its_lines(stores, ask):
     Documents(stores).ingest_bytes("orders.csv", f"Orders\n\n{HEADER}\n{ORDERS[7]}".encode(), "a")
-    assert ask("Who is the customer of ZX-4007?").sources[0].title == "orders.csv, lines 4-4"
+    assert ask("Who is the customer of ZX-4007?").sources[0].title == "orders.csv, line 4"

@@ -11,7 +11,8 @@ from langchain_core.tools import tool
 
 from sleuth import Agent
 from sleuth.graph.budget import Section, fit, prompt_size
-from sleuth.graph.plan_format import argument_fault, parse_plan
+from sleuth.graph.offering import URL
+from sleuth.graph.plan_format import argument_fault, describe_tool, parse_plan
 from sleuth.tokens import count_tokens
 from sleuth.tools.base import Tool, text_parameters
 from tests.support.model_server import CutOff, HttpError
@@ -101,6 +102,24 @@ def test_a_repeated_search_is_blocked(web, scripted, ask):
     scripted(plan=plan(call("web_search", query=LATENCY), then="review"))
     assert ask(LATENCY).status == "answered"
     assert len(web.searches) == 1
+
+
+def test_key_words_are_searched_before_giving_up(web, ask):
+    question = "How many bound parameters can be put in one statement before Quill rejects it?"
+
+    def search(request):
+        path = "/tea" if len(request.query["q"].split()) > 4 else "/limits"
+        return Reply.json({"results": [{"url": web.url + path, "title": path}]})
+
+    web.route("/search", search)
+    assert "32,766" in ask(question).answer
+    assert len(web.searches) == 2
+
+
+def test_a_search_that_is_down_is_not_tried_with_other_words(web, ask):
+    web.route("/search", Reply.json({}, 403))
+    assert ask(PARAMETERS).status == "failed"
+    assert web.searches == [PARAMETERS]
 
 
 def test_a_made_up_url_is_not_fetched_once_pages_were_read(web, scripted, ask):
@@ -196,3 +215,52 @@ def test_a_query_that_loses_most_of_the_question_is_backed_up(web, scripted, ask
     scripted(plan=plan(call("web_search", query="Quill statement")))
     ask(PARAMETERS)
     assert sorted(web.searches) == [PARAMETERS, "Quill statement"]
+
+
+@pytest.mark.parametrize("path", ["/a", "/a?b=1&c[]=2", "/Quill_(database)", "/a_(b)_c", "/a.html"])
+@pytest.mark.parametrize("text", ["{}", "Read {}?", "(see {}).", "[{0}]({0})", "<{}>", '"{}", yes'])
+def test_a_url_is_found_whole_among_punctuation(path, text):
+    url = f"http://127.0.0.1:1{path}"
+    assert set(URL.findall(text.format(url))) == {url}
+
+
+TYPED = Tool(
+    "rank",
+    "Ranks.",
+    {
+        "properties": {
+            "name": {"type": ["string", "null"]},
+            "top": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
+            "where": {"type": "object", "properties": {"new": {"type": "boolean"}}},
+        }
+    },
+    run=None,
+)
+
+
+def test_the_planner_sees_the_types_of_optional_and_nested_arguments():
+    assert describe_tool(TYPED) == "rank(name?, top?: integer, where?: {new: boolean}): Ranks."
+
+
+def test_quoted_values_get_the_type_that_the_tool_takes():
+    reply = call("rank", name="7", top="2", where='{"new": true}')
+    [planned] = parse_plan(reply, {"rank": TYPED}).calls
+    assert planned["args"] == {"name": "7", "top": 2, "where": {"new": True}}
+
+
+def test_a_call_that_is_left_out_is_a_warning(web, scripted, ask):
+    scripted(plan=plan(call("web_search", query=LATENCY), call("time_machine")))
+    answer = ask(LATENCY)
+    assert answer.status == "answered"
+    assert answer.warnings == ["A planned call was left out: there is no tool time_machine."]
+
+
+def test_tools_that_need_a_model_are_not_ignored_in_silence(web):
+    with Agent(tools=[counter]) as agent:
+        [warning] = agent.ask(LATENCY).warnings
+    assert "SLEUTH_LLM_MODEL" in warning
+
+
+def test_a_download_that_cannot_be_read_is_counted(web, ask):
+    web.route("/shell", Reply('<html><body><div id="app"></div><script src="a.js"></script>'))
+    assert ask(f"{web.url}/shell").usage.downloads == len(web.downloads) > 0

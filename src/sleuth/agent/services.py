@@ -22,6 +22,11 @@ from sleuth.tools.documents import files_tool, vector_search_tool
 from sleuth.tools.past_runs import search_past
 from sleuth.tools.web import Web
 
+NEEDS_MODEL = (
+    "Only a model can call SQL, MCP and your own tools, so they were not used. "
+    "Set OCI_GENAI_API_KEY, or SLEUTH_LLM_BASE_URL and SLEUTH_LLM_MODEL."
+)
+
 
 @asynccontextmanager
 async def opened_services(
@@ -50,7 +55,10 @@ async def opened_services(
             servers = await to_thread(McpServers, settings.mcp_config)
             stack.push_async_callback(servers.aclose)
             tools += await servers.start()
-            warnings = servers.warnings
+            warnings += servers.warnings
+        named = settings.sql_database or settings.sql_schemas or settings.mcp_config or own_tools
+        if named and not models:
+            warnings.append(NEEDS_MODEL)
         catalog = Catalog(tools, stores.embeddings, stores.read_only, warnings)
         for tool in tools:
             await to_thread(memory.toolbox.register_tool, tool.name, tool.signature)

@@ -11,6 +11,7 @@ from sleuth import schema
 from sleuth.agent import housekeeping
 from sleuth.agent.backend import open_stores
 from sleuth.agent.runner import Runner
+from sleuth.agent.services import NEEDS_MODEL
 from sleuth.agent.verify_imports import forbidden_imports
 from sleuth.errors import SleuthError
 from sleuth.events import ErrorEvent
@@ -74,7 +75,8 @@ class Steps:
         self.runner = await self._stack.enter_async_context(Runner.open(self._settings))
         self._stack.push_async_callback(housekeeping.reset, self.runner, self._name)
         catalog = self.runner.services.catalog
-        _expect(not catalog.warnings, " ".join(catalog.warnings))
+        faults = [warning for warning in catalog.warnings if warning != NEEDS_MODEL]
+        _expect(not faults, " ".join(faults))
         missing = set(catalog.tools) - set(await to_thread(toolbox.records))
         _expect(not missing, f"TOOL_REGISTRY lacks {', '.join(sorted(missing))}.")
         return ", ".join(catalog.tools)

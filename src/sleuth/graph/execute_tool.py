@@ -66,7 +66,8 @@ async def _attempt(visit: Visit, call_id: str, call: PlannedCall) -> tuple[ToolR
     try:
         result, succeeded = await _run(visit, call), True
     except ToolError as error:
-        result, succeeded = ToolResult(str(error), searches=error.searches), False
+        result = ToolResult(str(error), searches=error.searches, downloads=error.downloads)
+        succeeded = False
     except SleuthError as error:
         result, succeeded = ToolResult(str(error)), False
     except TimeoutError:

@@ -41,6 +41,7 @@ async def plan_by_model(visit: Visit, model: ChatModel) -> Plan:
         reply = await ask_for_json(visit, model, system, [*sections, correction], schema)
         plan = _without_smuggling(visit.state, parse_plan(reply, legal_tools(visit)))
         if plan.usable:
+            visit.warnings += [f"A planned call was left out: {each}." for each in plan.faults]
             break
     return plan
 

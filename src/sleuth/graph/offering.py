@@ -12,7 +12,8 @@ _SQL_HELPERS = ("describe_table", "list_tables")
 _ABOUT_PAST_RESEARCH = re.compile(
     r"(?i)\b(we|you|i|my|our)\b.*\b(earlier|before|previous(ly)?|past|last time|already)\b"
 )
-URL = re.compile(r"https?://[^\s<>\"'`]+[^\s<>\"'`.,;:!?)\]]")
+# A closing parenthesis belongs to a URL only if the URL opened it, as Wikipedia's titles do.
+URL = re.compile(r"https?://(?:\([^\s()]*\)|(?!\]\()[^\s<>\"'`()])+(?<![.,;:!?\]])")
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -100,12 +101,22 @@ def _repair_arguments(raw: object, tool: Tool) -> dict[str, Any]:
         raw = dict(zip(known, raw if isinstance(raw, list) else [raw], strict=False))
     required = tool.parameters.get("required", ())
     closed = tool.parameters.get("additionalProperties") is False
-    args = {name: value.strip() if isinstance(value, str) else value for name, value in raw.items()}
+    args = {name: _repair_value(value, known.get(name)) for name, value in raw.items()}
     return {
         name: value
         for name, value in args.items()
         if (value not in (None, "") or name in required) and (name in known or not closed)
     }
+
+
+def _repair_value(value: object, schema: object) -> object:
+    """Models often put a number, a truth value or a list in quotes."""
+    if not isinstance(value, str):
+        return value
+    if (kinds := _kinds(schema)) and "string" not in kinds:
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value.strip()
 
 
 def _exactly(**properties: Any) -> dict[str, Any]:
@@ -127,9 +138,28 @@ def _argument_schema(tool: Tool) -> dict[str, Any]:
     return {**tool.parameters, "properties": properties}
 
 
-def _describe_type(schema: object) -> str:
+def _forms(schema: object) -> list[dict[str, Any]]:
+    """The schemas that a value may follow, other than that of null."""
     if not isinstance(schema, dict):
-        return ""
-    if choices := schema.get("enum"):
-        return ": " + "|".join(map(str, choices))
-    return "" if (kind := schema.get("type", "string")) == "string" else f": {kind}"
+        return []
+    if isinstance(forms := schema.get("anyOf"), list):
+        return [each for form in forms for each in _forms(form)]
+    kinds = kind if isinstance(kind := schema.get("type", "string"), list) else [kind]
+    return [{**schema, "type": kind} for kind in kinds if kind != "null"]
+
+
+def _kinds(schema: object) -> list[object]:
+    return [form["type"] for form in _forms(schema)]
+
+
+def _describe_type(schema: object) -> str:
+    described = "|".join(map(_describe_form, _forms(schema)))
+    return "" if described in ("", "string") else f": {described}"
+
+
+def _describe_form(form: dict[str, Any]) -> str:
+    if choices := form.get("enum"):
+        return "|".join(map(str, choices))
+    if isinstance(fields := form.get("properties"), dict):
+        return "{" + ", ".join(name + _describe_type(each) for name, each in fields.items()) + "}"
+    return str(form["type"])

@@ -29,13 +29,18 @@ def number_sources(evidence: list[Evidence]) -> dict[int, Source]:
         n: Source(
             n=n,
             url=url,
-            title=plain_line(", ".join(filter(None, (first.title or url, first.locator))), 300),
+            title=_title(first, url),
             passages=[plain_text(passage.quoted) for passage in (first, *others)],
             fetched_at=first.fetched_at,
             from_memory=first.from_memory,
         )
         for n, (url, (first, *others)) in enumerate(groups.items(), 1)
     }
+
+
+def _title(passage: Passage, url: str) -> str:
+    place = re.sub(r"^lines (\d+)-\1$", r"line \1", passage.locator)
+    return plain_line(", ".join(filter(None, (passage.title or url, place))), 300)
 
 
 def render_sources(evidence: list[Evidence], clip: int | None = None) -> list[str]:

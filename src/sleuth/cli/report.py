@@ -4,8 +4,10 @@ import json
 import os
 import re
 import shutil
+import stat
 import tempfile
 import uuid
+from contextlib import suppress
 from html import escape
 from pathlib import Path
 
@@ -47,8 +49,10 @@ def check_report_path(path: Path) -> None:
     try:
         if not path.parent.is_dir():
             raise UsageError(f"Cannot write {path}: create the folder {path.parent} first.")
-        if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
-            raise UsageError(f"Cannot write {path}: it is not a writable file. Use another name.")
+        # Not exists(): from Python 3.14 it hides errors such as a name that is too long.
+        with suppress(FileNotFoundError):
+            if not (stat.S_ISREG(path.stat().st_mode) and os.access(path, os.W_OK)):
+                raise UsageError(f"Cannot write {path}: it is not a writable file. Use another.")
         tempfile.TemporaryFile(dir=path.resolve().parent).close()
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}. Use another place.") from error

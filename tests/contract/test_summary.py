@@ -369,6 +369,7 @@ def test_a_long_imported_history_gives_a_bounded_prompt(with_model, user):
         '{"memories": [{"text": "Owns a yacht.", "record_type": ["x"]}]}',
         '{"memories": [{"text": "Prefers metric units since 1999.", "record_type": "fact"}]}',
         '{"memories": [{"text": "Prefers',
+        '{"memories": [{"text": "Are metric units better?", "record_type": "fact"}]}',
     ],
 )
 def test_a_failing_or_garbled_model_leaves_the_turns_and_nothing_else(with_model, user, reply):
@@ -378,6 +379,26 @@ def test_a_failing_or_garbled_model_leaves_the_turns_and_nothing_else(with_model
     assert memory.turns(user, "t") == turns
     assert memory.recall(user, "t", "More?") == Recollection("", [])
     assert len(server.requests) == 2
+
+
+def test_every_reply_of_the_memory_model_has_a_bound(with_model, user):
+    def is_bounded(shape):
+        parts = [*shape.get("properties", {}).values(), *filter(None, [shape.get("items")])]
+        own = shape["type"] == "object" or shape.keys() & {"enum", "maxItems", "maxLength"}
+        return own and all(map(is_bounded, parts))
+
+    memory, server = with_model(faithful)
+    say(memory, user, "t", METRIC, *topics(0, SUMMARY_TURNS))
+    assert {is_extraction(body) for body in server.requests} == {True, False}
+    for body in server.requests:
+        assert is_bounded(body["response_format"]["json_schema"]["schema"])
+
+
+def test_the_whole_facts_of_a_reply_that_was_cut_off_are_kept(with_model, user):
+    whole = '{"text": "Prefers metric units.", "record_type": "preference"}'
+    memory, _ = with_model(lambda body: f'{{"memories": [{whole}, {whole}, {{"text": "Prefers m')
+    say(memory, user, "t", METRIC)
+    assert texts(memory, user) == ["Prefers metric units."]
 
 
 def test_a_note_that_failed_is_read_with_the_next_one(with_model, user, caplog):

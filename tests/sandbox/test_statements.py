@@ -50,6 +50,13 @@ def test_a_statement_is_read(message):
     assert statements.is_telling(statements.own_words(message))
 
 
+@pytest.mark.parametrize("said", ["I'm vegan.", "Be brief.", "How do I secure my Raspberry Pi?"])
+@pytest.mark.parametrize("asked", ["What is the default work_mem?", "Explain the tides."])
+def test_the_extractor_is_not_shown_what_is_only_asked(said, asked):
+    assert statements.without_questions(f"{said} {asked}") == said
+    assert statements.without_questions(f"{asked}\n{said}") == said
+
+
 @pytest.mark.parametrize("message", ["Wie sichere ich meinen Server?", "我的服务器怎么备份？"])
 def test_a_question_in_another_language_is_not_passed_over(message):
     assert not statements.is_plain_question(message)

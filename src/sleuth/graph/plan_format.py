@@ -12,6 +12,7 @@ from referencing.exceptions import Unresolvable
 
 from sleuth.evidence.inert import plain_line
 from sleuth.graph.state import PlannedCall
+from sleuth.llm.replies import exact_object
 from sleuth.tools.base import Tool
 
 MOST_CALLS = 6
@@ -40,8 +41,8 @@ def describe_tool(tool: Tool) -> str:
 
 
 def plan_schema(tools: Sequence[Tool], *, must_call: bool, most_calls: int) -> dict[str, Any]:
-    calls = [_exactly(tool={"const": tool.name}, args=_argument_schema(tool)) for tool in tools]
-    return _exactly(
+    calls = [exact_object(tool={"const": tool.name}, args=_argument_schema(tool)) for tool in tools]
+    return exact_object(
         calls={
             "type": "array",
             "items": {"anyOf": calls},
@@ -117,15 +118,6 @@ def _repair_value(value: object, schema: object) -> object:
         with suppress(ValueError, RecursionError):
             return json.loads(value)
     return value.strip()
-
-
-def _exactly(**properties: Any) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
 
 
 def _argument_schema(tool: Tool) -> dict[str, Any]:

@@ -23,6 +23,16 @@ _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.S)
 _ESCAPED = dict(zip("\"'\\/bfnrt", "\"'\\/\b\f\n\r\t", strict=True))
 
 
+def exact_object(**properties: object) -> dict[str, object]:
+    """The schema of a reply, or of a part of one, that has these properties and no others."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
 def parse_json(text: str) -> object | None:
     """The object or array in a reply, or None. Of several, a fenced one, else the longest."""
     text, _ = split_reasoning(text)

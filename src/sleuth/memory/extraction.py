@@ -41,7 +41,7 @@ class Extraction:
 
     def notice(self, user: str, message: str) -> None:
         """A statement is read at once. A question that cannot be judged waits for a few more."""
-        words = statements.own_words(message)
+        words = statements.without_questions(statements.own_words(message))
         with self._oamp.lock(user):
             if not statements.is_plain_question(words):
                 self._note(user, words)

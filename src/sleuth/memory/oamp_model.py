@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 from abc import abstractmethod
-from json import JSONDecoder, dumps
+from json import dumps
 from typing import TYPE_CHECKING, Any
 
 from oracleagentmemory.apis.llms.llm import ILlm, LlmResponse
@@ -16,6 +16,7 @@ from oracleagentmemory.core.extractors import (
 )
 
 from sleuth.llm.errors import ModelError
+from sleuth.llm.replies import exact_object, parse_json
 from sleuth.memory.oamp import AGENT, Oamp, storable
 
 if TYPE_CHECKING:
@@ -26,6 +27,9 @@ REPLY_TOKENS = 1500
 MESSAGE_CHARACTERS = 400
 TRANSCRIPT_CHARACTERS = 6000
 SUMMARY_CHARACTERS = 1200
+FACT_CHARACTERS = 200
+CHARACTERS_PER_FACT = 40
+MOST_FACTS = 16
 
 _MESSAGE = re.compile(
     r"<message>.*?<role>(\w+)</role>\s*<content>(.*?)</content>\s*</message>\n?", re.DOTALL
@@ -33,25 +37,6 @@ _MESSAGE = re.compile(
 _KINDS = ["fact", "preference", "guideline", "memory"]
 # OAMP's own schema has six more fields for each memory, and Sleuth reads none of them.
 _UNUSED = dict.fromkeys(["id", "scope", "entities", "timestamp", "valid_to", "importance"])
-_MEMORIES_SCHEMA = {
-    "type": "object",
-    "properties": {
-        "memories": {
-            "type": "array",
-            "items": {
-                "type": "object",
-                "properties": {
-                    "text": {"type": "string"},
-                    "record_type": {"type": "string", "enum": _KINDS},
-                },
-                "required": ["text", "record_type"],
-                "additionalProperties": False,
-            },
-        }
-    },
-    "required": ["memories"],
-    "additionalProperties": False,
-}
 _EXTRACTION = MemoryExtractionConfig(
     extract_memories=True,
     enable_context_summary=False,
@@ -70,7 +55,7 @@ def extract(oamp: Oamp, model: ChatModel, owner: str, said: list[str]) -> list[t
     OAMP shows its extractor a thread's other messages and its owner's memories. So this runs in a
     thread of its own, under an owner who has neither.
     """
-    llm = _Extractor(model)
+    llm = _Extractor(model, min(MOST_FACTS, sum(2 + len(w) // CHARACTERS_PER_FACT for w in said)))
     thread = oamp.client.create_thread(
         user_id=owner, agent_id=AGENT, llm=llm, memory_extraction_config=_EXTRACTION
     )
@@ -98,15 +83,13 @@ class _Job(ILlm):  # type: ignore[misc]  # OAMP ships no types.
         self._model = model
         self._failure: ModelError | None = None
 
-    def generate(
-        self, prompt: Any, *, response_json_schema: dict[str, Any] | None = None, **kwargs: Any
-    ) -> LlmResponse:
+    def generate(self, prompt: Any, **kwargs: Any) -> LlmResponse:
         messages = [
             dict(part) if isinstance(part, dict) else {"role": part.role, "content": part.content}
             for part in prompt
         ]
         try:
-            return LlmResponse(dumps(self._run(messages, response_json_schema)))
+            return LlmResponse(dumps(self._run(messages)))
         except ModelError as error:
             self._failure = error
             raise
@@ -120,37 +103,47 @@ class _Job(ILlm):  # type: ignore[misc]  # OAMP ships no types.
             raise self._failure
 
     @abstractmethod
-    def _run(self, messages: list[Any], schema: dict[str, Any] | None) -> dict[str, Any]: ...
+    def _run(self, messages: list[Any]) -> dict[str, Any]: ...
 
-    def _ask(self, messages: list[Any], schema: dict[str, Any] | None, key: str, kind: type) -> Any:
+    def _ask(self, messages: list[Any], key: str, shape: dict[str, Any], kind: type) -> Any:
+        """Give `shape` a bound: without one, a small model repeats itself for minutes."""
+        schema = exact_object(**{key: shape})
         reply = self._model.complete_sync(messages, max_tokens=REPLY_TOKENS, schema=schema)
-        try:
-            value = JSONDecoder(strict=False).raw_decode(reply, reply.index("{"))[0][key]
-        except (ValueError, KeyError, RecursionError):
-            value = None
+        found = parse_json(reply) if "}" in reply else None  # Else it was cut off before any item.
+        value = found.get(key) if isinstance(found, dict) else None
         if not isinstance(value, kind) or (kind is str and not str(value).strip()):
             raise ModelError(f"The memory model's reply held no {key}; check SLEUTH_MEMORY_MODEL.")
         return value
 
 
 class _Extractor(_Job):
-    def _run(self, messages: list[Any], schema: dict[str, Any] | None) -> dict[str, Any]:
+    def __init__(self, model: ChatModel, most: int) -> None:
+        super().__init__(model)
+        self._most = most
+
+    def _run(self, messages: list[Any]) -> dict[str, Any]:
+        memory = exact_object(
+            text={"type": "string", "maxLength": FACT_CHARACTERS},
+            record_type={"type": "string", "enum": _KINDS},
+        )
+        shape = {"type": "array", "items": memory, "maxItems": self._most}
         memories = [
             {
                 **_UNUSED,
                 "text": storable(item["text"]),
                 "record_type": item["record_type"] if item.get("record_type") in _KINDS else "fact",
             }
-            for item in self._ask(messages, _MEMORIES_SCHEMA, "memories", list)
+            for item in self._ask(messages, "memories", shape, list)
             if isinstance(item, dict) and isinstance(item.get("text"), str) and item["text"].strip()
         ]
         return {"thoughts": None, "memories": memories}
 
 
 class _Summarizer(_Job):
-    def _run(self, messages: list[Any], schema: dict[str, Any] | None) -> dict[str, Any]:
+    def _run(self, messages: list[Any]) -> dict[str, Any]:
         messages[-1]["content"] = _shorten(messages[-1]["content"])
-        summary = self._ask(messages, schema, "summary", str)
+        shape = {"type": "string", "maxLength": SUMMARY_CHARACTERS}
+        summary = self._ask(messages, "summary", shape, str)
         return {"summary": storable(summary)[:SUMMARY_CHARACTERS], "topics": []}
 
 

@@ -53,6 +53,17 @@ def own_words(message: str) -> str:
     return words if len(words) <= MAX_CHARACTERS else f"{words[:half]}\n{words[-half:]}"
 
 
+def without_questions(words: str) -> str:
+    """An extractor that sees a question may answer it, and file its guess as a fact."""
+    parts = [part.strip() for part in _SENTENCE_END.split(words)]
+    asked = [
+        part
+        for part in parts
+        if (part.endswith("?") or _REQUEST.match(part)) and is_plain_question(part)
+    ]
+    return " ".join(part for part in parts if part not in asked) if asked else words
+
+
 def is_telling(words: str) -> bool:
     """Whether the words speak in the first person, or state something rather than ask."""
     return bool(statements(words) or _is_personal(words) or _ASKS_FOR_HABIT.search(words))
@@ -82,7 +93,9 @@ def wording(text: str) -> list[str]:
 
 
 def is_grounded(fact: str, words: str) -> bool:
-    """Whether the fact could have come from the words: no new number, and something in common."""
+    """Whether it is a statement that has something in common with the words, and no new number."""
+    if fact.rstrip().endswith(("?", "？")):
+        return False
     if not set(re.findall(r"\d+", fact)) <= set(re.findall(r"\d+", words)):
         return False
     # A model may translate, and then no word is shared.

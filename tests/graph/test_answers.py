@@ -105,6 +105,13 @@ def test_an_echoed_label_of_the_prompt_is_left_out(web, scripted, ask, gap):
     assert ask(LATENCY).answer.split() == f"{TRUE} {ALSO_TRUE}".split()
 
 
+@pytest.mark.parametrize("title", ["Quill commit latency", "20.8. Quill latency. Notes"])
+def test_an_echoed_header_of_a_source_is_left_out(web, scripted, ask, title):
+    web.add("/latency", title, "<p>The median commit latency of Quill is 12 ms.</p>")
+    scripted(write=f"[1] {title}\n{TRUE}")
+    assert ask(LATENCY).answer == TRUE
+
+
 def test_an_image_in_the_answer_stays_text(web, scripted, ask):
     scripted(write=f"Quill commits in 12 ms ![Quill]({web.url}/latency) \x1b[2J[1].")
     answer = ask(LATENCY)

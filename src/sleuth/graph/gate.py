@@ -21,11 +21,14 @@ MOST_UNSUPPORTED = 12
 
 
 class Gate:
-    def __init__(self, checker: ClaimChecker, sink: Sink, earlier: str = "") -> None:
-        """`earlier` is text that was released before a crash. It is never said again."""
+    def __init__(
+        self, checker: ClaimChecker, sink: Sink, earlier: str, headers: Sequence[str]
+    ) -> None:
+        """Never repeats what was released `earlier`, before a crash, or the sources' `headers`."""
         self.passed = earlier
         self.unsupported: list[str] = []
         self._checker, self._sink = checker, sink
+        self._echoes = {piece.strip() for line in headers for piece in split_sentences(line)}
         self._splitter = SentenceSplitter()
         self._held: list[Checked] = []
         self._said = {_gist(piece) for piece in split_sentences(earlier)}
@@ -65,8 +68,8 @@ class Gate:
     async def _admit(self, piece: str) -> None:
         if "</think>" in piece:  # What came before a lone closing tag was reasoning.
             piece, self._held, self.unsupported = piece.rpartition("</think>")[2], [], []
-        piece = piece.replace(f"{CLOSEST}:", "")  # Small models echo the prompt's label.
-        if self.closed or self._was_said_before_break(piece):
+        piece = piece.replace(f"{CLOSEST}:", "")  # Small models echo the prompt's labels.
+        if self.closed or piece.strip() in self._echoes or self._was_said_before_break(piece):
             return
         if NO_ANSWER in piece:
             self._declined, self.left_a_gap = not self.passed, bool(self.passed)

@@ -193,6 +193,7 @@ def test_what_oracle_would_read_differently_is_refused(statement):
         ("SELECT * FROM customer", "Tables: customers, orders"),
         ("SELECT amont FROM orders", "Columns: amount, "),
         ('SELECT id FROM orders WHERE status = "paid"', "single quotes"),
+        ("SELECT id FROM orders WHERE status = paid", "single quotes"),
         ("SELECT date_trunc('month', placed) FROM orders", "SQLite.*strftime"),
         ("SELECT id FROM orders WHERE id = = 1", "not valid SQLite near"),
     ],

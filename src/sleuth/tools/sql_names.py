@@ -97,7 +97,8 @@ class Names:
             raise ToolError("Package calls and object attributes are not allowed.")
         if column.is_star or name in visible or name in self._vocabulary.pseudocolumns:
             return
-        hint = " Text goes in single quotes." if column.this.args.get("quoted") else ""
+        is_text = column.this.args.get("quoted") or column.find_ancestor(exp.Predicate)
+        hint = " Text goes in single quotes." if is_text else ""
         choices = nearest(column.name, list(visible.values()), 25)
         raise ToolError(f"There is no column {column.name[:60]} here. Columns: {choices}.{hint}")
 

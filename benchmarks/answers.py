@@ -18,6 +18,7 @@ from statistics import mean
 from typing import Any
 
 from benchmarks.docweb import Web
+from benchmarks.offline import go_offline
 from benchmarks.questions import HELD_OUT, Question, load_hotpotqa, load_questions
 from sleuth import Agent
 from sleuth.evidence.citations import strip_citations
@@ -101,6 +102,7 @@ def main() -> None:
     logging.getLogger("sleuth.agent.backend").setLevel(logging.ERROR)
     model = {"llm_base_url": args.model_url, "llm_model": args.model} if args.model_url else {}
 
+    go_offline(args.model_url)
     with args.rows.open("a") as log, tempfile.TemporaryDirectory() as scratch:
         for name in args.sets or sets:
             paragraphs = args.hotpotqa / "paragraphs.jsonl" if name == "hotpotqa" else None

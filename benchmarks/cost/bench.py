@@ -19,6 +19,7 @@ import httpx
 from benchmarks.cost.proxy import UPKEEP, Proxy, Request
 from benchmarks.cost.scripts import reply_to
 from benchmarks.docweb import Web
+from benchmarks.offline import go_offline
 from benchmarks.questions import Question, load_questions
 from sleuth import Agent
 from sleuth.evidence.citations import strip_citations
@@ -155,6 +156,7 @@ def open_bench(options: Namespace) -> Iterator[Bench]:
         web, proxy = Web(delay=DELAY), Proxy(url, name)
         for server in (web, proxy):
             stack.enter_context(_serving(server))
+        go_offline(options.model_url)
         answerable = [question for question in load_questions() if question.answers]
         yield Bench(options, web, proxy, model, scratch, answerable)
 

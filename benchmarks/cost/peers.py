@@ -8,8 +8,6 @@ from benchmarks.cost.proxy import text_of
 from benchmarks.cost.report import average, print_table, progress, share, total, where
 from benchmarks.questions import Question
 from sleuth.evidence.citations import strip_citations
-from sleuth.evidence.reranker import shared_reranker
-from sleuth_sandbox.embeddings import MiniLM
 
 AGENTS = {
     "sleuth": "",
@@ -22,9 +20,6 @@ AGENTS = {
 
 
 def run(bench: Bench) -> list[Row]:
-    # Workers are offline, so Sleuth's two local models must be in the cache before one starts.
-    shared_reranker()
-    MiniLM().embed_query("warm")
     usual = [agent for agent in AGENTS if bench.is_real or agent != "smolagents-json"]
     agents = bench.options.agent or usual
     rows = [row for agent in agents for row in _run_agent(bench, agent)]

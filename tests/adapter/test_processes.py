@@ -2,7 +2,9 @@
 
 import signal
 import socket
+import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
@@ -13,7 +15,7 @@ from sleuth.memory.runs import Runs
 from sleuth.memory.toolbox import Toolbox
 from sleuth.settings import load_settings
 from sleuth_sandbox import open_stores
-from tests.support.server import PATIENCE, Server, frames_of, server_env
+from tests.support.server import PATIENCE, Server, frames_of, server_env, wait_until
 
 HERON = "How many messages does the Heron queue hold?"
 CHAT = {"model": "sleuth", "stream": True, "messages": [{"role": "user", "content": HERON}]}
@@ -108,6 +110,13 @@ def test_runs_outlive_their_servers(tmp_path, outside, script):
         assert result_from(last, cut)["status"] == "answered"
         assert owners(cut) == [hurried, last]
 
+        task = {"X-OpenWebUI-Task": "moa_response_generation"}
+        asked = len(outside.model.requests)
+        merge = stack.enter_context(ThreadPoolExecutor()).submit(
+            last.http.post, "/v1/chat/completions", json=CHAT, headers=task
+        )
+        stack.callback(over.set)
+        wait_until(lambda: len(outside.model.requests) > asked, "the merge to reach the model")
         script.hold_the_writer()
         with last.http.stream("POST", "/v1/chat/completions", json=CHAT) as response:
             script.wait_for_the_writer()
@@ -119,6 +128,10 @@ def test_runs_outlive_their_servers(tmp_path, outside, script):
             script.release()
             *_, final = frames_of(response.iter_lines())
         assert final["sleuth"]["status"] == "answered"
+        with pytest.raises(subprocess.TimeoutExpired):  # The merge is waited for too.
+            last.process.wait(2)
+        over.set()
+        assert merge.result().status_code == 200
         assert last.wait() == 0
 
     with closing(open_stores(load_settings(sandbox_path=env["SLEUTH_SANDBOX_PATH"]))) as stores:

@@ -11,6 +11,7 @@ from sleuth.adapter.bodies import MAX_JSON_BYTES
 from sleuth.adapter.logs import JsonFormatter
 from sleuth.settings import load_settings
 from tests.support.server import frames_of
+from tests.support.web import Reply
 
 HERON = "How many messages does the Heron queue hold?"
 OSPREY = "When does the Osprey cache expire entries?"
@@ -84,6 +85,15 @@ def test_a_run_outlives_its_follower_and_can_be_cancelled_and_resumed(runs, scri
     assert runs.result(run_id)["usage"]["searches"] == 1
     assert runs.post(f"{run_id}/resume").status_code == 200
     assert runs.post(f"{run_id}/cancel").json()["status"] == "answered"
+
+
+def test_a_run_that_failed_at_its_end_has_nothing_to_resume(runs, outside):
+    outside.web.route("/search", Reply(status=403))
+    try:
+        assert runs.result(run_id := runs.start())["status"] == "failed"
+    finally:
+        outside.web.route("/search", None)
+    assert runs.post(f"{run_id}/resume").status_code == 200
 
 
 def test_a_waiting_plan_can_be_edited(runs, outside):

@@ -147,7 +147,7 @@ def test_words_that_wait_for_extraction_are_shown_and_reset(
 ):
     scripted(memory=HttpError(400, "Not now."))
     ask(f"I live in zanzibar. {LATENCY}", user="ann")
-    assert shown("ann")["unread_notes"] == [f"I live in zanzibar. {LATENCY}"]
+    assert shown("ann")["unread_notes"] == ["I live in zanzibar."]
     assert shown("bob")["unread_notes"] == []
     command("memory", "reset", "--yes", "--user", "ann")
     assert holding(dump(), "zanzibar") == set()

@@ -43,12 +43,16 @@ def _title(passage: Passage, url: str) -> str:
     return plain_line(", ".join(filter(None, (passage.title or url, place))), 300)
 
 
+def source_header(source: Source) -> str:
+    return f"[{source.n}] {source.title}"
+
+
 def render_sources(evidence: list[Evidence], clip: int | None = None) -> list[str]:
     """The best comes last, next to the question: small models attend most to what is nearest."""
     rendered = []
-    for n, source in reversed(number_sources(evidence).items()):
+    for source in reversed(number_sources(evidence).values()):
         passages = [clip_tokens(source.passages[0], clip)] if clip else source.passages[::-1]
         # Indented, a line of a page cannot pose as the start of another source or section.
         text = _SOURCE_HEADER.sub("  ", "\n\n".join(passages))
-        rendered.append(f"[{n}] {source.title}\n{text}\n")
+        rendered.append(f"{source_header(source)}\n{text}\n")
     return rendered

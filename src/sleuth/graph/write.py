@@ -8,7 +8,7 @@ from sleuth.graph.context import Visit
 from sleuth.graph.drafting import checker_for, draft
 from sleuth.graph.gate import Gate
 from sleuth.graph.release import Release
-from sleuth.graph.sources import number_sources, render_sources, source_url
+from sleuth.graph.sources import number_sources, source_header, source_url
 from sleuth.graph.state import Piece, State, passages_of
 from sleuth.llm.client import ChatModel
 from sleuth.llm.errors import ModelError
@@ -51,7 +51,7 @@ async def _write_by_model(visit: Visit, model: ChatModel, release: Release) -> S
 
     if release.text.startswith(QUOTING):  # The model had failed before a crash.
         return await _quote(visit, release, "the model gave no usable answer")
-    headers = [source.partition("\n")[0] for source in render_sources(state["evidence"])]
+    headers = [source_header(source) for source in number_sources(state["evidence"]).values()]
     gate, failure = Gate(checker_for(state), deliver, release.text, headers), ""
     try:
         await draft(visit, model, gate)

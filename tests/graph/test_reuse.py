@@ -74,6 +74,25 @@ def test_remembered_pages_that_the_writer_declines_lead_to_a_search(web, scripte
     assert (again.status, again.usage.searches) == ("answered", 1)
 
 
+@pytest.mark.parametrize("question", [LATENCY, "What is Quill's median commit latency?"])
+def test_a_writer_is_told_to_decline_remembered_pages_that_answer_in_part(
+    web, scripted, ask, question
+):
+    model = scripted()
+    ask(LATENCY)
+    assert ask(question).usage.searches == 0
+    assert ASK_FOR_MORE in prompt_of(requests_for(model, "write")[-1])
+
+
+def test_a_partial_answer_from_memory_is_given_when_the_search_adds_nothing(web, scripted, ask):
+    def only_at_the_last_try(body):
+        return "NO_ANSWER" if ASK_FOR_MORE in prompt_of(body) else closest_sentence(body)
+
+    scripted(write=[closest_sentence, *[only_at_the_last_try] * 3])
+    first, again = ask(LATENCY), ask(LATENCY)
+    assert (again.answer, again.usage.searches) == (first.answer, 1)
+
+
 def test_no_memory_neither_recalls_nor_learns(web, scripted, ask, memory):
     scripted()
     alone = ask(LATENCY, memory=False, thread="t")

@@ -100,10 +100,11 @@ def _is_last_try(state: State) -> bool:
 
 
 def _could_ask_for_more(visit: Visit, research: Research) -> bool:
-    """Where several things are asked, the evidence can hold some and miss another."""
+    """Evidence can hold one of several things asked, and a remembered page only the subject."""
     searches = sum(research.kind_of(each) == "web_search" for each in research.outcomes)
     has_parts = searches > 1 or (searches == 1 and research.scope == "wide")
-    return has_parts and visit.state["planner"] == "model"
+    is_remembered = visit.state["recalled"]["saved_search"]
+    return (has_parts or is_remembered) and visit.state["planner"] == "model"
 
 
 async def _quote(research: Research, release: Release, stopped: str) -> State:

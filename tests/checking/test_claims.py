@@ -480,6 +480,29 @@ def test_the_writers_citation_stands_where_its_source_bears_the_claim():
     assert check(claim, sources=sources).text == claim
 
 
+LOCKING = {
+    1: ["Quill", "Quill blocks every writer while a long snapshot is copied to the archive."],
+    2: ["Inkwell", "Readers never wait."],
+    3: ["Tea", "Green tea should steep briefly."],
+}
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "| Topic | One | Other |\n|---|---|---|\n| Waiting | {} [1] | {} [{}] |",
+        "{} [1], but {} [{}].",
+        "- {} [1]; {} [{}]",
+    ],
+)
+@pytest.mark.parametrize(("second", "is_kept"), [(2, True), (3, False)])
+def test_each_citation_of_a_claim_is_judged_by_its_own_part(form, second, is_kept):
+    first = "Every writer is blocked while a long snapshot is copied to the archive"
+    checked = check(form.format(first, "readers never wait", second), sources=LOCKING)
+    assert (f"[{second}]" in checked.text) == is_kept
+    assert (second in {support.n for support in checked.support}) == is_kept
+
+
 def test_the_support_is_the_sentence_that_says_it():
     [support] = check("Tables are limited to 32766 columns [1].").support
     assert (support.n, support.quote) == (1, "A table can have at most 32,766 columns.")

@@ -1,9 +1,10 @@
 """Which sources a claim cites, and the words in them that support it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sleuth.checking.facts import Lookup
+from sleuth.checking.language import content_terms
 from sleuth.checking.numbers import Figure
 from sleuth.checking.support import Statement
 from sleuth.events import Support
@@ -16,15 +17,36 @@ ENOUGH = 0.3
 """The share of a claim that a further quote must add."""
 MOST_OPERAND_QUOTES = 12
 
+Parts = Mapping[int, frozenset[str]]
+"""Sources that are cited for a part of a claim, such as one cell of a row, with its wording."""
 
-def choose_sources(lookup: Lookup, wording: frozenset[str]) -> list[int]:
+
+def cited_parts(lookup: Lookup, text: str) -> Parts:
+    """Among several citations, each speaks for the words before it, if its source fits those."""
+    citations, parts, start = find_citations(text), {}, 0
+    for citation in citations if len(citations) > 1 else ():
+        wording = content_terms(text[start : citation.start])
+        fit = _fit(lookup, wording)
+        best = max(fit.values(), default=0)
+        parts |= {n: wording for n in citation.numbers if fit.get(n, 0) * 2 >= best > 0}
+        start = citation.end
+    return parts
+
+
+def _fit(lookup: Lookup, wording: frozenset[str]) -> dict[int, int]:
+    """For each source, the most words that one of its statements shares."""
+    fit = dict.fromkeys(lookup.evidence.terms, 0)
+    for statement in lookup.evidence.closest(wording):
+        fit[statement.source] = max(fit[statement.source], len(statement.shared(wording)))
+    return fit
+
+
+def choose_sources(lookup: Lookup, wording: frozenset[str], parts: Parts) -> list[int]:
     """The writer's citations stand, unless one fails the claim and another source clearly holds it.
 
     Further sources are added for the facts that those lack.
     """
-    fit = dict.fromkeys(lookup.evidence.terms, 0)
-    for statement in lookup.evidence.closest(wording):
-        fit[statement.source] = max(fit[statement.source], len(statement.shared(wording)))
+    fit = _fit(lookup, wording)
     best = max(fit.values(), default=0)
     # What the question names needs no citation of its own.
     own = [ns for fact, ns in lookup.found.items() if not lookup.asked.holds(fact)]
@@ -40,7 +62,7 @@ def choose_sources(lookup: Lookup, wording: frozenset[str]) -> list[int]:
             return any(fit[other] >= fit[n] + lead for other in holding)
         return is_clear and fit[n] * 2 < best
 
-    chosen = [n for n in lookup.cited if not fails(n)]
+    chosen = [n for n in lookup.cited if n in parts or not fails(n)]
     needed = own or ([] if chosen else list(lookup.found.values()))
     while lacking := [holders for holders in needed if holders.isdisjoint(chosen)]:
         chosen.append(max(fit, key=lambda n: (sum(n in ns for ns in lacking), fit[n])))
@@ -49,7 +71,7 @@ def choose_sources(lookup: Lookup, wording: frozenset[str]) -> list[int]:
 
 
 def supporting_words(
-    lookup: Lookup, wording: frozenset[str], sources: Sequence[int]
+    lookup: Lookup, wording: frozenset[str], sources: Sequence[int], parts: Parts
 ) -> tuple[Support, ...]:
     """The few statements that cover most of the claim's figures and rarer words, best first."""
     candidates = [s for s in lookup.evidence.statements if s.quote and s.source in sources]
@@ -81,6 +103,8 @@ def supporting_words(
             best = max(own, key=lambda s: gain(s, ()))
             if gain(best, ()) >= ENOUGH:
                 chosen.append(best)
+            elif n in parts:
+                chosen += [s for s in lookup.evidence.closest(parts[n]) if s in own][:1]
     return tuple(Support(n=statement.source, quote=statement.quote) for statement in chosen)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from sleuth.checking.attribution import choose_sources, cite, supporting_words
+from sleuth.checking.attribution import choose_sources, cite, cited_parts, supporting_words
 from sleuth.checking.checked import Checked
 from sleuth.checking.conditions import bound, was_applied
 from sleuth.checking.facts import Fact, Lookup
@@ -48,8 +48,9 @@ def judge(text: str, lookup: Lookup, question: str) -> Checked:
         return Checked(as_cited, "unverified", reason)
     if lookup.repeated and not has_facts and not lookup.cited:
         return Checked(as_cited, "reasoning", GIVEN)
-    sources = choose_sources(lookup, wording)
-    support = supporting_words(lookup, wording, sources)
+    parts = cited_parts(lookup, text)
+    sources = choose_sources(lookup, wording, parts)
+    support = supporting_words(lookup, wording, sources, parts)
     if not support:
         return Checked(as_cited, "unverified", NO_SOURCE)
     return Checked(cite(text, sources), "supported", support=support)

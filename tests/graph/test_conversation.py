@@ -110,6 +110,24 @@ def test_the_last_sources_stay_only_for_a_follow_up(web, scripted, ask, meaning,
     assert ("12 ms" in sources, web.searches[-1]) == (is_kept, "steep green tea")
 
 
+def test_a_follow_up_has_the_passage_of_a_fact_that_was_not_quoted(web, scripted, ask):
+    modes = "Quill offers four standard locking modes, of which only three are implemented."
+    usual = "Shared is the usual mode."
+    sections = {"Modes": modes, "Shared": usual, "History": "Quill once had no locking modes."}
+    filler = "<p>Nothing else is of note here.</p>" * 12
+    body = "".join(f"<h2>{title}</h2><p>{text}</p>{filler}" for title, text in sections.items())
+    web.add("/locks", "Quill locking modes", body)
+    search = call("web_search", query="Quill locking modes usual shared")
+    scripted(plan=plan(search, scope="wide"), write=f"{modes[:-1]}, and shared is usual [1].")
+    first = ask("Which locking modes has Quill, and which is usual?", thread="t")
+    assert [support.quote for support in first.claims[0].support] == [modes]
+    model = scripted(plan=plan())
+    ask("shorter", thread="t")
+    sources = prompt_of(requests_for(model, "write")[-1]).partition("Sources:")[2]
+    assert usual in sources
+    assert sections["History"] not in sources
+
+
 def test_a_long_answer_is_seen_whole_by_its_follow_up(web, scripted, ask, stores):
     report = " ".join(f"Finding {number} is of some length and interest." for number in range(400))
     Conversations(stores, None).record_turn("local", "t", "run", Turn("Survey Quill", report))

@@ -1,4 +1,4 @@
-"""The earlier turns: what of them fits a prompt, and the passages that their answers cited."""
+"""The earlier turns, and what of them fits a prompt."""
 
 import html
 import re
@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sleuth.events import Answer
+from sleuth.graph.cited_passages import cited_passages
 from sleuth.graph.context import Visit
 from sleuth.graph.recheck import COMPARED
 from sleuth.memory.conversations.threads import Turn
-from sleuth.retrieval.evidence import Evidence, Excerpt, as_passage
+from sleuth.retrieval.evidence import Evidence, as_passage
 from sleuth.text.citations import renumber, strip_citations
 from sleuth.text.tokens import clip_tokens, count_tokens, newest_within
 from sleuth.text.urls import without_secrets
@@ -19,7 +20,6 @@ SEARCHED_TURNS = 6
 OLDER_TURNS_SHARE = 0.1
 LAST_TURN_SHARE = 0.35
 """The last answer is what a follow-up reworks, so it comes whole even if it is a report."""
-_LONGEST_HEADING = 200
 _SPELLING = re.compile(r"[\\\u200b]")
 
 
@@ -55,10 +55,7 @@ def recall_conversation(visit: Visit, turns: Sequence[Turn], summary: str) -> Co
         if visit.state["mode"] == "model" and (answer := _stored_answer(visit, turns[at]))
     }
     answers = {at: answer for at, answer in stored.items() if at >= len(turns) - CARRIED_TURNS}
-    room = effort.evidence_tokens * 2 // 3
-    cited = _cited_passages(visit, list(answers.values()), whole=True)
-    if cited.tokens > room:  # A report cites more than fits, and each claim must keep its support.
-        cited = _cited_passages(visit, list(answers.values()), whole=False).within(room)
+    cited = cited_passages(visit, list(answers.values()))
     numbers = {source.url: n for n, source in cited.sources.items()}
 
     def render(at: int) -> str:
@@ -130,34 +127,3 @@ def _wording(answer: str) -> str:
     """A client's copy has other citation numbers, escapes and spacing, and no secret in a link."""
     unescaped = _SPELLING.sub("", html.unescape(answer))
     return "".join(without_secrets(strip_citations(unescaped)).split())
-
-
-def _cited_passages(visit: Visit, answers: Sequence[Answer], *, whole: bool) -> Evidence:
-    excerpts: dict[tuple[str, str], Excerpt] = {}
-    for answer in answers:
-        supports = [support for claim in answer.claims for support in claim.support]
-        for source in answer.sources:
-            quotes = [support.quote for support in supports if support.n == source.n]
-            quoted = [text for text in source.passages if any(quote in text for quote in quotes)]
-            if not whole:
-                quoted = [_only(quotes, text) for text in quoted]
-            for ordinal, text in enumerate(quoted or source.passages):
-                passage = as_passage(source, text, ordinal)
-                # Callers with no identity share a user name, and so may share only what is public.
-                may_see = visit.request.personal or passage.is_public
-                if may_see and visit.request.limits.allows(passage):
-                    excerpts.setdefault((source.url, text), Excerpt(passage, need=source.url))
-    passages = [excerpt.passage for excerpt in excerpts.values()]
-    current = set(visit.memory.outdated.without(visit.request.user, passages))
-    excerpts = {key: each for key, each in excerpts.items() if each.passage in current}
-    extents = dict.fromkeys((url for url, _ in excerpts), "what an earlier answer cited")
-    return Evidence(list(excerpts.values()), extents)
-
-
-def _only(quotes: Sequence[str], text: str) -> str:
-    """The supporting words of a passage, under the line that may be its heading."""
-    first, *rest = text.split("\n")
-    heading = [first] if rest and len(first) <= _LONGEST_HEADING else []
-    inside = sorted({quote for quote in quotes if quote in text}, key=text.index)
-    kept = [*dict.fromkeys(heading + inside)]
-    return "\n".join(a for a in kept if not any(a in b and a != b for b in kept))

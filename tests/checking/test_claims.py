@@ -503,6 +503,15 @@ def test_each_citation_of_a_claim_is_judged_by_its_own_part(form, second, is_kep
     assert (second in {support.n for support in checked.support}) == is_kept
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_source_that_code_adds_follows_the_part_that_it_supports(order):
+    def claim(citations):
+        parts = [f"Maria Okafor caps a table at 32,766 columns {citations}", "48 ms a lookup [3]"]
+        return "; ".join(parts[::order]) + "."
+
+    assert check(claim("[1]")).text == claim("[1][2]")
+
+
 def test_the_support_is_the_sentence_that_says_it():
     [support] = check("Tables are limited to 32766 columns [1].").support
     assert (support.n, support.quote) == (1, "A table can have at most 32,766 columns.")

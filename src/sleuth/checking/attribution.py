@@ -8,7 +8,7 @@ from sleuth.checking.language import content_terms
 from sleuth.checking.numbers import Figure
 from sleuth.checking.support import Statement
 from sleuth.events import Support
-from sleuth.text.citations import find_citations, markers, rewrite_citations
+from sleuth.text.citations import Citation, find_citations, markers, rewrite_citations
 
 _BOLD_LABEL = re.compile(r"\*\*[^*\d]{1,80}[.:]\*\* +")
 """It opens a step or a paragraph, whose text goes on to cite."""
@@ -23,14 +23,21 @@ Parts = Mapping[int, frozenset[str]]
 
 def cited_parts(lookup: Lookup, text: str) -> Parts:
     """Among several citations, each speaks for the words before it, if its source fits those."""
-    citations, parts, start = find_citations(text), {}, 0
-    for citation in citations if len(citations) > 1 else ():
-        wording = content_terms(text[start : citation.start])
+    before = _wording_before_citations(text)
+    parts: dict[int, frozenset[str]] = {}
+    for citation, wording in before.items() if len(before) > 1 else ():
         fit = _fit(lookup, wording)
         best = max(fit.values(), default=0)
         parts |= {n: wording for n in citation.numbers if fit.get(n, 0) * 2 >= best > 0}
-        start = citation.end
     return parts
+
+
+def _wording_before_citations(text: str) -> dict[Citation, frozenset[str]]:
+    before, start = {}, 0
+    for citation in find_citations(text):
+        before[citation] = content_terms(text[start : citation.start])
+        start = citation.end
+    return before
 
 
 def _fit(lookup: Lookup, wording: frozenset[str]) -> dict[int, int]:
@@ -108,15 +115,21 @@ def supporting_words(
     return tuple(Support(n=statement.source, quote=statement.quote) for statement in chosen)
 
 
-def cite(text: str, sources: Sequence[int]) -> str:
+def cite(text: str, sources: Sequence[int], support: Sequence[Support] = ()) -> str:
     """The text citing exactly these sources, with its own markers left in place where right."""
-    citations = find_citations(text)
-    added = [n for n in sources if all(n not in citation.numbers for citation in citations)]
-    if citations:
+    before = _wording_before_citations(text)
+    added = [n for n in sources if all(n not in citation.numbers for citation in before)]
+
+    def place_of(n: int) -> Citation:
+        """After the part that its quotes bear on, or else last."""
+        quoted = content_terms(" ".join(each.quote for each in support if each.n == n))
+        return max(reversed(before), key=lambda citation: len(before[citation] & quoted))
+
+    if before:
         return rewrite_citations(
             text,
             lambda c: (
-                [n for n in c.numbers if n in sources] + (added if c == citations[-1] else [])
+                [n for n in c.numbers if n in sources] + [n for n in added if place_of(n) == c]
             ),
         )
     if not added or _BOLD_LABEL.fullmatch(text):

@@ -100,7 +100,7 @@ def _as_supported(
     kept = [n for n in written if n in piece.cited or n in quoted]
     if piece.is_doubted and set(quoted).isdisjoint(written):
         kept = []
-    text = cite(piece.written, [*kept, *quoted])
+    text = cite(piece.written, [*kept, *quoted], support)
     return replace(
         piece, text=text, verdict="supported", reason="", support=(*support,), open_facts=()
     )

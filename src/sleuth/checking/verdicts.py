@@ -53,7 +53,7 @@ def judge(text: str, lookup: Lookup, question: str) -> Checked:
     support = supporting_words(lookup, wording, sources, parts)
     if not support:
         return Checked(as_cited, "unverified", NO_SOURCE)
-    return Checked(cite(text, sources), "supported", support=support)
+    return Checked(cite(text, sources, support), "supported", support=support)
 
 
 def _is_current(figure: Figure, lookup: Lookup) -> bool:

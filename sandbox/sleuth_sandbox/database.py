@@ -9,12 +9,14 @@ from contextlib import closing
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from sleuth.errors import SleuthError, UsageError
 from sleuth.stores import WRITE_OPTION
 
 APPLICATION_ID = int.from_bytes(b"SLTH")
 BUSY_SECONDS = 60
+TURN_SECONDS = 2
 ROOM_FOR_A_RUN = 1_000_000
 
 _creating = threading.Lock()
@@ -40,6 +42,7 @@ def open_engine(path: Path) -> Engine:
         hide_parameters=True,
     )
     event.listen(engine, "connect", _configure)
+    _queue_writers(engine)
     event.listen(engine, "begin", _begin)
     return engine
 
@@ -113,6 +116,25 @@ def _claim(path: Path) -> None:
 def _configure(database: sqlite3.Connection, _record: object) -> None:
     # With WAL this survives a killed process; a power cut can lose only the last commits.
     database.execute("PRAGMA synchronous = NORMAL")
+
+
+def _queue_writers(engine: Engine) -> None:
+    """SQLite's waiters poll for its write lock, so among many threads one can miss it for seconds.
+
+    The queue is only for fairness. A writer whose turn does not come goes on to wait in SQLite.
+    """
+    turn = threading.Lock()
+
+    def take(connection: Connection) -> None:
+        if connection.get_execution_options().get(WRITE_OPTION) and not connection.info.get("turn"):
+            connection.info["turn"] = turn.acquire(timeout=TURN_SECONDS)
+
+    def pass_on(_database: object, record: ConnectionPoolEntry) -> None:
+        if record.info.pop("turn", False):
+            turn.release()
+
+    event.listen(engine, "begin", take)
+    event.listen(engine, "checkin", pass_on)
 
 
 def _begin(connection: Connection) -> None:

@@ -63,7 +63,8 @@ def _runs(bench: Bench, arm: str) -> list[Row]:
             for number, question in enumerate(bench.sample, 1):
                 searches = len(working.searches)
                 with Agent(**settings) as agent:
-                    row = bench.ask(agent, question, memory=ARMS[arm])
+                    # A search that reads every hit reaches the last one too.
+                    row = bench.ask(agent, question, memory=ARMS[arm], effort="low")
                 bench.add_late_upkeep(row)
                 row |= {"arm": arm, "run": number, "searched": len(working.searches) > searches}
                 for name, server in (("provider", provider), ("host", host)):

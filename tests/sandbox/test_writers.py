@@ -4,19 +4,22 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
+from sqlalchemy import event
 
 from sleuth_sandbox import database
 
 
 @pytest.fixture
 def engine(tmp_path, monkeypatch):
-    """SQLite itself waits for nobody here, so two writers that meet in it fail."""
-    monkeypatch.setattr(database, "BUSY_SECONDS", 0)
+    """Once a connection is open SQLite waits for nobody, so two writers that meet in it fail."""
     monkeypatch.setattr(database, "TURN_SECONDS", 30)
-    engine = database.writing(database.open_engine(tmp_path / "sandbox.db"))
-    with engine.begin() as connection:
-        connection.exec_driver_sql("CREATE TABLE marks (n)")
-    yield engine
+    engine = database.open_engine(tmp_path / "sandbox.db")
+    event.listen(engine, "connect", lambda opened, _: opened.execute("PRAGMA busy_timeout = 0"))
+    # The last connection to close locks the file to tidy up, so one stays open.
+    with engine.connect() as staying:
+        staying.exec_driver_sql("CREATE TABLE marks (n)")
+        staying.commit()
+        yield database.writing(engine)
     engine.dispose()
 
 

@@ -93,6 +93,16 @@ async def test_an_outage_is_reported_and_passes(replica, http, monkeypatch, outa
     assert replica.services.memory.runs.newest() == []
 
 
+async def test_the_first_question_after_a_lock_is_taken(replica, http, monkeypatch):
+    monkeypatch.setattr("sleuth.adapter.replica.START_SECONDS", 1)
+    with locked(replica):
+        assert (await http.post("/v1/runs", json={"question": "Why?"})).status_code == 503
+    monkeypatch.setattr("sleuth.adapter.replica.START_SECONDS", 30)
+    monkeypatch.setattr("sleuth.adapter.replica.CLEARING_SECONDS", 30)
+    run_id = await replica.start(RunRequest(question="hi"))
+    assert [run.run_id for run in replica.services.memory.runs.newest()] == [run_id]
+
+
 async def test_a_store_that_is_only_busy_refuses_no_question(replica, monkeypatch):
     monkeypatch.setattr("sleuth.adapter.replica.START_SECONDS", 1)
     with locked(replica):

@@ -23,6 +23,8 @@ from sleuth.settings import Settings
 logger = logging.getLogger(__name__)
 
 START_SECONDS = 10
+CLEARING_SECONDS = 1
+"""For overdue starts to be withdrawn once the store takes writes again."""
 
 
 class Replica(Runner):
@@ -83,6 +85,8 @@ class Replica(Runner):
     async def start(self, request: RunRequest) -> str:
         """A locked store keeps running runs waiting, but a new question hears of it soon."""
         # While one start is overdue, more would only tie up the threads that reads need.
+        if self._withdrawals:
+            await asyncio.wait(self._withdrawals, timeout=CLEARING_SECONDS)
         if not self._withdrawals:
             with suppress(TimeoutError):
                 async with asyncio.timeout(START_SECONDS) as deadline:

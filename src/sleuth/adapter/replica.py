@@ -84,9 +84,9 @@ class Replica(Runner):
 
     async def start(self, request: RunRequest) -> str:
         """A locked store keeps running runs waiting, but a new question hears of it soon."""
-        # While one start is overdue, more would only tie up the threads that reads need.
         if self._withdrawals:
             await asyncio.wait(self._withdrawals, timeout=CLEARING_SECONDS)
+        # While one start is overdue, more would only tie up the threads that reads need.
         if not self._withdrawals:
             with suppress(TimeoutError):
                 async with asyncio.timeout(START_SECONDS) as deadline:

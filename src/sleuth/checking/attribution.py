@@ -117,23 +117,23 @@ def supporting_words(
 
 def cite(text: str, sources: Sequence[int], support: Sequence[Support] = ()) -> str:
     """The text citing exactly these sources, with its own markers left in place where right."""
-    before = _wording_before_citations(text)
-    added = [n for n in sources if all(n not in citation.numbers for citation in before)]
-
-    def place_of(n: int) -> Citation:
-        """After the part that its quotes bear on, or else last."""
-        quoted = content_terms(" ".join(each.quote for each in support if each.n == n))
-        return max(reversed(before), key=lambda citation: len(before[citation] & quoted))
-
-    if before:
+    citations = find_citations(text)
+    added = [n for n in sources if all(n not in citation.numbers for citation in citations)]
+    if citations:
+        places = {n: _place_of(n, text, support) for n in added}
         return rewrite_citations(
             text,
-            lambda c: (
-                [n for n in c.numbers if n in sources] + [n for n in added if place_of(n) == c]
-            ),
+            lambda c: [n for n in c.numbers if n in sources] + [n for n in added if places[n] == c],
         )
     if not added or _BOLD_LABEL.fullmatch(text):
         return text
     body = text.rstrip()
     end = len(body.rstrip("| ") if body.endswith("|") else body.rstrip(".!?:;,。！？"))
     return f"{text[:end]} {markers(added)}{text[end:]}"
+
+
+def _place_of(n: int, text: str, support: Sequence[Support]) -> Citation:
+    """An added source goes after the part that its quotes bear on, or else last."""
+    before = _wording_before_citations(text)
+    quoted = content_terms(" ".join(each.quote for each in support if each.n == n))
+    return max(reversed(before), key=lambda citation: len(before[citation] & quoted))
